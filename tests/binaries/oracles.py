@@ -54,6 +54,11 @@ def assert_elf_agrees(path):
         symbols = list(enumerate(theirs.get_section_by_name(".dynsym").iter_symbols()))[1:]
         exports = [s.name.encode() for _, s in symbols if s["st_shndx"] != "SHN_UNDEF"]
         assert ours.exports() == exports
+        if theirs.get_section_by_name(".gnu.hash"):
+            sample = [s for _, s in symbols[:: len(symbols) // 2000 + 1]]
+            is_global = {s.name.encode() for s in sample if s["st_info"]["bind"] != "STB_LOCAL"}
+            asked = is_global | {name + b"x" for name in is_global}
+            assert ours.looked_up(asked) == asked & set(exports)
         assert [(s.name, s.weak, s.need and s.need[:2]) for s in ours.imports()] == [
             (s.name.encode(), s["st_info"]["bind"] == "STB_WEAK", _need(theirs, index))
             for index, s in symbols

@@ -30,7 +30,7 @@ def pe_imports(file):
 PE_READS = (pe_imports, gpu_code, PeFile.exports, PeFile.ordinals, PeFile.forwarders)
 PE_READS += (PeFile.version, PeFile.delayed_libraries)
 ELF_READS = (ElfFile.libraries, ElfFile.imports, ElfFile.exports, ElfFile.versions, gpu_code)
-ELF_READS += (ElfFile.soname, ElfFile.runpath)
+ELF_READS += (ElfFile.soname, ElfFile.runpath, lambda file: file.looked_up([b"f", b"g", b"h"]))
 
 
 def damaged_copies(data):

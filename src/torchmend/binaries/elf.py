@@ -1,8 +1,9 @@
 """Linux programs and libraries: what they need, where they look, and their dynamic symbols."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import compress
+from itertools import compress, count
+from operator import not_
 from typing import NamedTuple
 
 from torchmend.binaries.source import (
@@ -20,6 +21,7 @@ _MACHINES = {62: "x86_64", 183: "aarch64", 3: "x86"}
 _LOAD, _DYNAMIC = 1, 2
 _NEEDED, _STRINGS, _SYMBOLS, _STRINGS_SIZE, _SONAME, _RPATH, _RUNPATH = 1, 5, 6, 10, 14, 15, 29
 _SYMBOL_VERSIONS, _DEFINITIONS, _NEEDS = 0x6FFFFFF0, 0x6FFFFFFC, 0x6FFFFFFE
+_GNU_HASH = 0x6FFFFEF5
 _SYMBOL_SECTION = 11
 _SYMBOL_BYTES = 24
 _WEAK_BINDING = _WEAK_VERSION = 2
@@ -102,10 +104,32 @@ class ElfFile:
         defined = table.cast("H")[3::12]
         return names_at(self._strings(), compress(table.cast("I")[::6], defined))
 
+    def looked_up(self, names: Iterable[bytes]) -> set[bytes]:
+        """Those that its GNU hash table leads to: far quicker than `exports` for a few names."""
+        at = self._table(_GNU_HASH)
+        buckets, first, filter_words = self.source.unpack("<III", at) if at else (0, 0, 0)
+        if not buckets:
+            return set()
+        buckets_at = at + 16 + 8 * filter_words
+        starts = memoryview(self.source.read(buckets_at, 4 * buckets)).cast("I")
+        chains_at, symbols_at = buckets_at + 4 * (buckets - first), self._table(_SYMBOLS)
+        found = set()
+        for name in names:
+            wanted = _gnu_hash(name)
+            if (start := starts[wanted % buckets]) < max(first, 1):
+                continue
+            for index in range(start, start + _MAX_ENTRIES):
+                (stored,) = self.source.unpack("<I", chains_at + 4 * index)
+                if stored | 1 == wanted | 1 and self._defines(symbols_at, index, name):
+                    found.add(name)
+                if stored & 1 or name in found:  # the low bit ends a chain
+                    break
+        return found
+
     def imports(self) -> list[Import]:
         table = self._symbol_table()
         offsets, sections = table.cast("I")[::6], table.cast("H")[3::12]
-        undefined = [index for index, section in enumerate(sections) if not section and index]
+        undefined = list(compress(count(1), map(not_, sections[1:])))
         names = names_at(self._strings(), [offsets[index] for index in undefined])
         needs, at, size = self.version_needs(), self._table(_SYMBOL_VERSIONS), 2 * len(offsets)
         versions = memoryview(self.source.read(at, size) if at else bytes(size)).cast("H")
@@ -159,14 +183,19 @@ class ElfFile:
     def _strings(self) -> bytes:
         return self.source.read(self._strings_offset, self._tags.get(_STRINGS_SIZE, 0))
 
+    def _defines(self, symbols_at: int, index: int, name: bytes) -> bool:
+        offset, section = self.source.unpack("<I2xH", symbols_at + _SYMBOL_BYTES * index)
+        written = self.source.read_up_to(self._strings_offset + offset, len(name) + 1)
+        return bool(section) and written == name + b"\0"
+
     def _symbol_table(self) -> memoryview:
         size = next((row[3] for row in self._sections if row[1] == _SYMBOL_SECTION), None)
         if size is None or _SYMBOLS not in self._tags:
             raise BinaryError("no section header gives the number of its symbols")
-        count = at_most(size // _SYMBOL_BYTES, MAX_SYMBOLS, "symbols")
-        if not count:
+        symbols = at_most(size // _SYMBOL_BYTES, MAX_SYMBOLS, "symbols")
+        if not symbols:
             raise BinaryError("its symbol table is empty")
-        return memoryview(self.source.read(self._table(_SYMBOLS), count * _SYMBOL_BYTES))
+        return memoryview(self.source.read(self._table(_SYMBOLS), symbols * _SYMBOL_BYTES))
 
     def _chain(self, offset: int, layout: str) -> Iterator[tuple[int, list[int]]]:
         """The records of a list in which each one's last field is the distance to the next."""
@@ -179,6 +208,13 @@ class ElfFile:
                 return
             offset += step
         raise BinaryError("a list of versions has no end")
+
+
+def _gnu_hash(name: bytes) -> int:
+    value = 5381
+    for byte in name:
+        value = (value * 33 + byte) & 0xFFFFFFFF
+    return value
 
 
 def machine_type(path: str) -> str | None:

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal
 
-from torchmend.knowledge.tables import rows
+from torchmend.knowledge.tables import remembered, rows
 from torchmend.model.environment import Platform
 from torchmend.model.native import Family, Need
 from torchmend.model.record import record
@@ -112,6 +112,7 @@ def module_use(distribution: str, module: str) -> ModuleUse | None:
     return None
 
 
+@remembered
 def _module_uses(distribution: str) -> list[ModuleUse]:
     return [
         row

@@ -103,6 +103,10 @@ class ElfLibrary(BaseLibrary[ElfFile]):
     def exports(self) -> frozenset[bytes] | None:
         return self._read(lambda file: frozenset(file.exports()), None)
 
+    def surely_exports(self, symbols: set[bytes]) -> set[bytes]:
+        """Those that are found without reading its whole table. It may export more of them."""
+        return self._read(lambda file: file.looked_up(symbols), set[bytes]())
+
 
 class PeLibrary(BaseLibrary[PeFile]):
     _format = PeFile

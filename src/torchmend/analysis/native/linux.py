@@ -219,6 +219,9 @@ class LinuxProcess(Process[ElfLibrary]):
 
     def _undefined(self, symbols: set[bytes], likely: list[Pick[ElfLibrary]]) -> set[bytes]:
         """Any loaded library may define a symbol. The largest tables are read last, if at all."""
+        for pick in dict.fromkeys(likely):
+            if symbols:
+                symbols = symbols - pick.library.surely_exports(symbols)
         first, *others = likely
         small_first = sorted(others, key=lambda pick: pick.library.size)
         for pick in (first, *small_first, *self.loaded.values()):
