@@ -2,6 +2,7 @@
 
 import csv
 import os
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +31,11 @@ class Site:
     @cached_property
     def installed(self) -> dict[str, Distribution]:
         return {found.name: found for found in reversed(self.distributions)}
+
+    @cached_property
+    def distributions_digest(self) -> int:
+        """Stands for all of their metadata in the key of a cached result."""
+        return zlib.crc32(repr(self.distributions).encode(errors="replace"))
 
     def record_text(self, distribution: Distribution) -> str:
         """Its RECORD, unparsed: a search in this is far cheaper than `files`."""

@@ -37,13 +37,14 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     prepare_streams()
-    if argv is None:
-        # As a short program of our own, we search for garbage seldom, and not at all on exit.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
         words.insert(0, "check")
+    if argv is None:
+        # As a short program of our own, we search for garbage seldom, and not at all on exit.
+        # `check` ends right after its one analysis, so it need never search.
+        gc.set_threshold(0 if words[0] == "check" else 200_000)
+        atexit.register(gc.freeze)
     arguments = _parser(words[0]).parse_args(words)
     return reporting_errors(lambda: arguments.handler(arguments))
 

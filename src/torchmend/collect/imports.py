@@ -1,15 +1,24 @@
 """Runs the import analysis, or reuses its last result."""
 
+from typing import TYPE_CHECKING
+
 from torchmend.analysis.site import Site
+from torchmend.collect.second_core import SecondCore
 from torchmend.model.imports import ImportReport
 from torchmend.system.memo import remember
 
+if TYPE_CHECKING:
+    from torchmend.analysis.imports.screening import Screening
 
-def collect_imports(site: Site) -> ImportReport:
+
+def collect_imports(site: Site, helper: SecondCore) -> ImportReport:
+    """`screen_imports` must be among the helper's jobs. A cached answer starts no helper."""
+
     def analyse() -> ImportReport:
+        helper.start()
         from torchmend.analysis.imports.report import analyse_imports
 
-        return analyse_imports(site)
+        return analyse_imports(site, lambda _: helper.result(screen_imports))
 
     interpreter = site.interpreter
     inputs = [
@@ -20,6 +29,12 @@ def collect_imports(site: Site) -> ImportReport:
         interpreter.stdlib,
         interpreter.search_path,
         interpreter.editable_modules,
-        [(each.metadata_path, each.version, "".join(each.requires)) for each in site.distributions],
+        site.distributions_digest,
     ]
     return remember("imports", inputs, site.view, ImportReport, analyse)
+
+
+def screen_imports(site: Site) -> "Screening":
+    from torchmend.analysis.imports.screening import screen
+
+    return screen(site)

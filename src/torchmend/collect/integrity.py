@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from torchmend.analysis.site import RecordedFile, Site
+from torchmend.analysis.site import RecordedFile, Site, parse_record
 from torchmend.knowledge.stack import belongs_to_stack, flavours
 from torchmend.model.environment import Distribution, FileFault
 from torchmend.system.memo import remember
@@ -14,8 +14,8 @@ _LIBRARY = re.compile(r"\.(?:pyd|dll|so(?:\.\d+)*)$")
 _TOOL = re.compile(r"^(?:triton|nvidia)/.*(?:\.exe|/bin/[\w-]+)$")
 # What people trim to save space, scripts, and the namespace file that every nvidia wheel claims.
 _DISPENSABLE = re.compile(
-    r"(?:^|/)(?:tests?|testing/_internal|examples?|benchmarks?|docs?|include)/"
-    r"|^(?:\.\.|bin|Scripts)/|^nvidia/.*__init__\.py$"
+    r"/(?:tests?|testing/_internal|examples?|benchmarks?|docs?|include)/"
+    r"|/(?<=^/)(?:(?:\.\.|bin|Scripts)/|nvidia/.*__init__\.py$)"
 )
 _EXAMPLES = 3
 
@@ -50,8 +50,8 @@ def _faults(site: Site, examined: list[Distribution]) -> Iterator[FileFault]:
         missing, damaged = [], []
         overwritten: dict[str, list[str]] = {}
         for path, recorded in files.items():
-            folder, file_name = os.path.split(path)
-            if not site.view.find(folder, file_name):
+            folder, _, file_name = path.rpartition(os.sep)
+            if file_name not in site.view.entries(folder) and not site.view.find(folder, file_name):
                 missing.append(recorded.path)
             elif len(claims[path]) > 1 or _LIBRARY.search(file_name):
                 size = site.view.size(path)
@@ -72,14 +72,16 @@ def _faults(site: Site, examined: list[Distribution]) -> Iterator[FileFault]:
 
 def _code_files(site: Site, distribution: Distribution) -> dict[str, RecordedFile]:
     root = (distribution.location or "") + os.sep
+    # Most rows are headers and bytecode, and are not worth parsing.
+    rows = site.record_text(distribution).splitlines()
+    wanted = "\n".join(row for row in rows if ".h," not in row and ".pyc," not in row)
     return {
         root + recorded.path.replace("/", os.sep): recorded
-        for recorded in site.files(distribution)
-        if not recorded.path.endswith((".h", ".pyc"))
+        for recorded in parse_record(wanted)
         if recorded.path.endswith(".py")
         or _LIBRARY.search(recorded.path)
         or _TOOL.match(recorded.path)
-        if not _DISPENSABLE.search(recorded.path)
+        if not _DISPENSABLE.search("/" + recorded.path)
     }
 
 

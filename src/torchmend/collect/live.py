@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from torchmend.analysis.site import Site
 from torchmend.collect.distributions import read_distributions
-from torchmend.collect.imports import collect_imports
+from torchmend.collect.imports import collect_imports, screen_imports
 from torchmend.collect.integrity import collect_file_faults
 from torchmend.collect.interpreter import describe_interpreter, platform_of
 from torchmend.collect.journal import interrupted_change
@@ -20,7 +20,7 @@ from torchmend.collect.locate import Located
 from torchmend.collect.machine import collect_machine, vc_runtimes
 from torchmend.collect.native import collect_native
 from torchmend.collect.search_path import with_search_path
-from torchmend.collect.second_core import binaries_read_meanwhile
+from torchmend.collect.second_core import SecondCore
 from torchmend.collect.shadows import collect_shadows
 from torchmend.collect.toolchain import collect_toolchain
 from torchmend.collect.torch_build import read_torch_build
@@ -63,13 +63,6 @@ def collect(
     return replace(snapshot, chosen_because=located.because, machine=machine)
 
 
-def fill_cache(executable: str, application: str | None) -> None:
-    """What the helper of `second_core` runs."""
-    site = open_site(Located(executable, "", application))
-    collect_file_faults(site)
-    collect_native(site)
-
-
 def _open(located: Located, view: FileView) -> tuple[Site, dict[str, str]]:
     platform = platform_of(located.executable)
     foreign = platform != host_platform()
@@ -85,10 +78,10 @@ def _open(located: Located, view: FileView) -> tuple[Site, dict[str, str]]:
 def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
     unchecked = []
 
-    def attempt(what: str, analysis: Callable[[Site], T]) -> T | None:
+    def attempt(what: str, analysis: Callable[[], T]) -> T | None:
         """Files can be damaged in ways nobody foresaw; that must not cost the other findings."""
         try:
-            return analysis(site)
+            return analysis()
         except TorchmendError:
             raise
         except Exception as error:
@@ -97,8 +90,11 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
             unchecked.append(Unchecked(what, f"the analysis failed with {error!r:.120}"))
             return None
 
-    with binaries_read_meanwhile(site):
-        imports = attempt("imports", collect_imports)
+    with SecondCore(site, screen_imports, collect_native, collect_file_faults) as helper:
+        imports = attempt("imports", lambda: collect_imports(site, helper))
+        toolchain = attempt("compilers", lambda: collect_toolchain(site))
+        file_faults = attempt("installed files", lambda: helper.result(collect_file_faults))
+        native = attempt("native libraries", lambda: helper.result(collect_native))
     interpreter = site.interpreter
     snapshot = Snapshot(
         platform=site.platform,
@@ -108,11 +104,11 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
         distributions=site.distributions,
         torch=site.torch,
         variables=None if site.foreign else site.variables,
-        file_faults=attempt("installed files", collect_file_faults) or (),
+        file_faults=file_faults or (),
         shadows=tuple(collect_shadows(site, reasons)),
-        native=attempt("native libraries", collect_native),
+        native=native,
         imports=imports,
-        toolchain=attempt("compilers", collect_toolchain),
+        toolchain=toolchain,
         no_compiler_hook=_has_no_compiler_hook(site),
         interrupted_change=interpreter.prefix and interrupted_change(site.view, interpreter.prefix),
     )

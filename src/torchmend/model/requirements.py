@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 _NAME = re.compile(r"\s*([A-Za-z0-9][\w.-]*)(.*)", re.DOTALL)
+_FOR_EXTRA = re.compile(r"\bextra\s*==")
 _SYSTEMS = {
     "windows": ("win32", "Windows", "nt"),
     "linux": ("linux", "Linux", "posix"),
@@ -38,9 +39,8 @@ def is_met(requirement: str, snapshot: Snapshot) -> bool:
 
 def may_be_unmet(distribution: Distribution, name: str, version: str) -> bool:
     """False if all its lines on `name` admit that version; this spares loading the full parser."""
-    lines = (
-        split_requirement(line) for line in distribution.requires if line[:3].lower() == name[:3]
-    )
+    about_it = (line for line in distribution.requires if line[:3].lower() == name[:3])
+    lines = (split_requirement(line) for line in about_it if not _FOR_EXTRA.search(line))
     specifiers = (rest.partition(";")[0].strip(" ()") for wanted, rest in lines if wanted == name)
     return not all(satisfies(version, specifier) for specifier in specifiers)
 
@@ -76,7 +76,7 @@ def requirements_of(
     found = []
     for line in distribution.requires:
         name, rest = split_requirement(line)
-        if (only and not only(name)) or (not extra and re.search(r"\bextra\s*==", rest)):
+        if (only and not only(name)) or (not extra and _FOR_EXTRA.search(rest)):
             continue
         try:
             requirement = Requirement(line)

@@ -7,6 +7,8 @@ missing or unreadable file.
 
 import os
 import stat
+import time
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -18,9 +20,12 @@ _READ_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 def identity(path: str) -> Identity:
     try:
-        status = os.stat(path)
+        return _identity_of(os.stat(path))
     except (OSError, ValueError):
         return None
+
+
+def _identity_of(status: os.stat_result) -> Identity:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
@@ -33,6 +38,8 @@ class FileView:
         self._listings: dict[str, dict[str, bool]] = {}
         self._folded: dict[str, dict[str, str]] = {}
         self._watchers: list[set[str]] = []
+        self._identities: dict[str, Identity] = {}
+        self.opened_ns = time.time_ns()
 
     def entries(self, folder: str) -> Mapping[str, bool]:
         """The names in a folder, each with whether it is a folder itself."""
@@ -65,6 +72,12 @@ class FileView:
         self.note(path)
         return path
 
+    def first_identity(self, path: str) -> Identity:
+        """The file's identity when this view first read it or was asked for it."""
+        if path not in self._identities:
+            self._identities[path] = identity(path)
+        return self._identities[path]
+
     def size(self, path: str) -> int | None:
         found = identity(self.real_path(path))
         return found[0] if found else None
@@ -74,6 +87,7 @@ class FileView:
         real = self.real_path(path)
         try:
             status = os.stat(real)
+            self._identities.setdefault(real, _identity_of(status))
             if not stat.S_ISREG(status.st_mode):
                 return None
             # A third faster than `open`, which tells over thousands of small files.
@@ -87,12 +101,18 @@ class FileView:
 
     def read_text(self, path: str, limit: int = MAX_TEXT_BYTES) -> str | None:
         data = self.read_bytes(path, limit)
-        return None if data is None else data.decode("utf-8-sig", "replace")
+        return None if data is None else data.removeprefix(BOM_UTF8).decode("utf-8", "replace")
 
     def note(self, path: str) -> None:
         """Record that the result being computed depends on this file or folder."""
         for watcher in self._watchers:
             watcher.add(path)
+
+    def adopt(self, seen: Mapping[str, Identity]) -> None:
+        """Record the same of what another process has looked at for us."""
+        for path, found in seen.items():
+            self._identities.setdefault(path, found)
+            self.note(path)
 
     @contextmanager
     def watch(self) -> Iterator[set[str]]:

@@ -6,7 +6,6 @@ of torchmend's own code and tables. It is reused only while all of them are unch
 
 import json
 import os
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -45,21 +44,21 @@ def remember(
     with suppress(OSError, ValueError, KeyError, TypeError):
         with open(path, "rb") as stream:
             entry = json.load(stream)
-        if entry["key"] == key and entry["program"] == _program() and _unchanged(entry["files"]):
+        if entry["key"] == key and entry["program"] == _program() and _unchanged(entry, view):
             for seen in entry["files"]:
                 view.note(seen)
             return from_data(kind, entry["result"])
-    started = time.time_ns()
     with view.watch() as watched:
         result = compute()
-    files = {seen: identity(seen) for seen in watched}
-    if all(found[1] < started - _SETTLING_NS for found in files.values() if found):
+    files = {seen: view.first_identity(seen) for seen in watched}
+    if all(found[1] < view.opened_ns - _SETTLING_NS for found in files.values() if found):
         _store(path, {"key": key, "program": _program(), "files": files, "result": to_data(result)})
     return result
 
 
-def _unchanged(files: dict[str, list[int] | None]) -> bool:
-    return all(identity(path) == (then and tuple(then)) for path, then in files.items())
+def _unchanged(entry: dict[str, Any], view: FileView) -> bool:
+    files = entry["files"].items()
+    return all(view.first_identity(path) == (then and tuple(then)) for path, then in files)
 
 
 @cache

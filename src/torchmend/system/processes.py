@@ -1,7 +1,6 @@
 """Child processes that cannot hang us."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -24,10 +23,17 @@ def own_python() -> list[str] | None:
     return [sys.executable, "-I", "-S", *(["-B"] if sys.dont_write_bytecode else [])]
 
 
+def usable_cores() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)
+    return len(allowed(0)) if allowed else os.cpu_count() or 1
+
+
 def run_bounded(
     argv: Sequence[str], timeout: float, env: Mapping[str, str] | None = None
 ) -> Completed:
     """Run a short program. One that is stuck in the kernel is left behind, not waited for."""
+    import subprocess
+
     try:
         child = subprocess.Popen(
             argv,

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.analysis.imports.worlds import add, environment, failures, real_error, site_of
+from tests.analysis.imports.worlds import add, environment, failures, real_error
 from tests.builders import write
 from torchmend.analysis.imports import masking
 from torchmend.analysis.imports.source import Source
-from torchmend.collect.imports import collect_imports
+from torchmend.collect.live import collect
+from torchmend.collect.locate import locate
 from torchmend.system.files import OverlayView
 
 HOOK = """
@@ -134,23 +135,24 @@ def test_native_names_of_torch_are_judged_by_its_stubs_headers_and_binary(tmp_pa
     assert bool(failures(env)) == found
 
 
+def collected_failures(env, view=None):
+    return collect(locate(str(env.python)), view).imports.failures
+
+
 def test_a_cached_answer_follows_the_files(tmp_path):
     env = pair(tmp_path, "from .moved import *", moved="")
     for path in env.prefix.rglob("*"):
         os.utime(path, (1, 1))
-    assert collect_imports(site_of(env)).failures == collect_imports(site_of(env)).failures != ()
+    assert collected_failures(env) == collected_failures(env) != ()
     write(env.site_packages / "lib/moved.py", "thing = 1")
-    assert collect_imports(site_of(env)).failures == ()
+    assert collected_failures(env) == ()
 
 
 def test_an_overlay_shows_the_mended_environment(tmp_path):
-    from torchmend.collect.live import open_site
-    from torchmend.collect.locate import locate
-
     env = pair(tmp_path, "")
     staged = write(tmp_path / "staged.py", "thing = 1")
     view = OverlayView({str(env.site_packages / "lib" / "__init__.py"): str(staged)}, ())
-    assert collect_imports(open_site(locate(str(env.python)), view)).failures == ()
+    assert collected_failures(env, view) == ()
 
 
 PIECES = [

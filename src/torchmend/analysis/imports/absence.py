@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from torchmend.analysis.imports.masking import mask_long_strings
 from torchmend.analysis.imports.source import (
     Source,
     has_word,
@@ -72,7 +73,7 @@ class Absence:
         return owner is not None and numbers(owner.version) >= numbers(row.removed_in)
 
     def is_witnessed(self, module: Module, name: str) -> bool:
-        """Whether stubs, headers, binaries or a template know a name that code may add."""
+        """Whether stubs, headers or a template know a name that code may add."""
         witness = self.witness(module.name)
         if witness is None:
             stub = self._view.read_text(f"{module.path}i") if self._has_stub(module) else None
@@ -84,8 +85,13 @@ class Absence:
         declared, headers = self._witness_texts(witness, module)
         if witness.stubs and (declared is None or name in declared):
             return True
-        if has_word(headers, name.lower()):
-            return True
+        return has_word(headers, name.lower())
+
+    def is_in_binaries(self, module: Module, name: str) -> bool:
+        """The slowest question, so the last to ask."""
+        witness = self.witness(module.name)
+        if witness is None:
+            return False
         if name.isalnum() and name.islower() and module.source:
             return name in witness.words  # a plain word is in every binary by chance
         binaries = self._files(module, witness.binaries)
@@ -236,7 +242,7 @@ class Absence:
 
 def _declared_names(stubs: str) -> set[str] | None:
     """None without stubs, since then nothing can be told."""
-    text = "\n" + stubs
+    text = "\n" + mask_long_strings(stubs)
     return {name for pattern in _DECLARATIONS for name in pattern.findall(text)} if stubs else None
 
 

@@ -45,9 +45,17 @@ def evaluate(frame: Frame, node: ast.expr) -> Value:
 
 
 def run_for_effect(frame: Frame, node: ast.expr) -> None:
+    """As `evaluate`, but without working out values that nothing needs."""
     if isinstance(node, ast.Call):
         _call(frame, node, value_needed=False)
-    else:
+    elif isinstance(node, ast.Tuple | ast.List):
+        for part in node.elts:
+            run_for_effect(frame, part)
+    elif isinstance(node, ast.Subscript):
+        run_for_effect(frame, node.value)
+        run_for_effect(frame, node.slice)
+        frame.world.doubts += 1
+    elif not isinstance(node, ast.Name | ast.Constant):
         evaluate(frame, node)
 
 
@@ -127,30 +135,48 @@ def _attribute_of(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
 
 def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
     world, doubts = frame.world, frame.world.doubts
+    if calls.only_reports(node.func):
+        run_for_effect(frame, getattr(node.func, "value", node.func))
+        _pass_arguments(frame, node)
+        world.doubts = doubts
+        return UNKNOWN
     owner = evaluate(frame, node.func.value) if isinstance(node.func, ast.Attribute) else None
     is_method = isinstance(node.func, ast.Attribute) and not isinstance(owner, Module | Library)
     if isinstance(node.func, ast.Attribute):
         callee = UNKNOWN if is_method else _attribute_of(frame, owner, node.func)
     else:
         callee = evaluate(frame, node.func)
-    arguments = [evaluate(frame, each) for each in node.args]
-    keywords = {each.arg or "": evaluate(frame, each.value) for each in node.keywords}
-    if calls.only_reports(node.func):
-        world.doubts = doubts
-        return UNKNOWN
-    if not ("" in keywords or any(isinstance(each, ast.Starred) for each in node.args)):
+    if _is_unpacking(node) or not (
+        (is_method and owner is not UNKNOWN)
+        or (isinstance(callee, Library) and library.is_modelled(callee.name))
+        or (isinstance(callee, Function) and calls.is_worth_calling(frame, callee, value_needed))
+    ):
+        _pass_arguments(frame, node)
+    else:
+        arguments = [evaluate(frame, each) for each in node.args]
+        keywords = {each.arg or "": evaluate(frame, each.value) for each in node.keywords}
         if isinstance(callee, Library):
             return library.call(world, callee.name, arguments, keywords, frame.at(node))
-        if isinstance(callee, Function) and calls.is_worth_calling(frame, callee, value_needed):
+        if isinstance(callee, Function):
             return calls.call_function(frame, callee, arguments, keywords, frame.at(node))
-        if is_method and isinstance(node.func, ast.Attribute):
-            result = data.call_method(owner, node.func.attr, arguments, keywords)
-            if result is not UNKNOWN:
-                return result
+        result = data.call_method(owner, getattr(node.func, "attr", ""), arguments, keywords)
+        if result is not UNKNOWN:
+            return result
     if is_method:
         forget(frame, node.func)
     world.doubts += 1
     return UNKNOWN
+
+
+def _is_unpacking(node: ast.Call) -> bool:
+    starred = any(isinstance(each, ast.Starred) for each in node.args)
+    return starred or any(each.arg is None for each in node.keywords)
+
+
+def _pass_arguments(frame: Frame, node: ast.Call) -> None:
+    """To a callee that we do not enter."""
+    for argument in (*node.args, *(each.value for each in node.keywords)):
+        run_for_effect(frame, argument)
 
 
 def _speculate(frame: Frame, node: ast.expr) -> Value:

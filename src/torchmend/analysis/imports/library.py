@@ -27,7 +27,7 @@ from torchmend.analysis.imports.values import (
     is_data,
     truth,
 )
-from torchmend.knowledge.imports import aliases, suppliers_of
+from torchmend.knowledge.imports import suppliers_of
 from torchmend.model.versions import normalize_name, numbers, satisfies
 
 if TYPE_CHECKING:
@@ -64,8 +64,8 @@ def builtin(name: str) -> Value:
 def override(world: World, module: Module, name: str) -> Value:
     """Our model of a third-party name, or None."""
     full = f"{module.name}.{name}"
-    if full in aliases() and module.path:
-        return _named(world, aliases()[full])
+    if full in world.aliases and module.path:
+        return _named(world, world.aliases[full])
     if full == "torch.__version__" and world.site.torch:
         return installed_text(world.site.torch.version, "torch", as_version=True)
     return _package_version(world, module, name)
@@ -111,6 +111,12 @@ def _named(world: World, name: str) -> Value:
     if name == "importlib.metadata.PackageNotFoundError":
         return Class(_NOT_FOUND)
     return Library(name)
+
+
+def is_modelled(name: str) -> bool:
+    return (
+        name in _MODELS or name in _CONVERSIONS or name.removeprefix("operator.") in _OPERATOR_NAMES
+    )
 
 
 def call(

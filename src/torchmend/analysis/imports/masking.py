@@ -4,7 +4,9 @@ import re
 
 # A triple-quoted string is replaced by this mark and the number of line breaks that it held.
 MASK = "\x01"
-_SINGLE_QUOTES = re.compile("'''")  # quicker than str.find
+# Patterns find these sooner than the methods of `str` do.
+_DOUBLE_QUOTES, _SINGLE_QUOTES = re.compile('"""'), re.compile("'''")
+_BEFORE_DOCSTRING = ("\n    ", "\n        ", "\n    r", "\n        r")
 _CODE_BEFORE_QUOTE = re.compile(r"""(?:[^"'#]|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')*""")
 
 
@@ -14,12 +16,13 @@ def mask_long_strings(text: str) -> str:
 
 def _mask_by_splitting(text: str) -> str | None:
     """The usual case, in which each triple double quote opens or closes a string; else None."""
-    pieces = text.split('"""')
+    pieces = _DOUBLE_QUOTES.split(text)
     if len(pieces) % 2 == 0:
         return None
     for at in range(1, len(pieces), 2):
         code, string = pieces[at - 1], pieces[at]
-        if string.endswith("\\") or not _is_code(code[code.rfind("\n") + 1 :]):
+        starts_line = code.endswith(_BEFORE_DOCSTRING)
+        if string.endswith("\\") or not (starts_line or _is_code(code[code.rfind("\n") + 1 :])):
             return None
         lost = string.count("\n")
         pieces[at] = f'"{MASK}{lost}"'

@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING
 
 from torchmend.analysis.imports.source import Source, Statement, word_offsets
+from torchmend.analysis.imports.undecided import bound_names
 from torchmend.analysis.imports.values import (
     ABSENT,
     END,
@@ -60,6 +61,14 @@ class Names:
             finally:
                 self._asking.remove((module, name))
         return module.attributes[name]
+
+    def is_defined(self, module: Module, name: str) -> bool:
+        """Whether a line plainly defines it, in whichever branch. This parses nothing."""
+        source = self._world.finder.read(module)
+        if source is None or source.lazy_from is not None:
+            return False
+        binders = self._binders_of(module, source, name)
+        return any(_defines(statement.text, name) for statement in binders)
 
     def value(self, module: Module, name: str, before: int = END) -> Value:
         """A global as the module's own code sees it."""
@@ -129,6 +138,8 @@ class Names:
         found = self._starred(module, name, END)
         if found is not ABSENT:
             return found
+        if world.absence.is_in_binaries(module, name):
+            return MAYBE
         unseen = world.absence.may_bind_unseen(module, name)
         if world.absence.witness(module.name):
             return MAYBE if unseen and not self._refuses(module, name) else ABSENT
@@ -154,18 +165,22 @@ class Names:
         source = self._world.finder.read(module)
         if source is None:
             return ABSENT
-        if (module, name) not in self._binders:
-            self._binders[module, name] = _binders(source, name)
+        binders = self._binders_of(module, source, name)
         if name in source.rebound:
             return MAYBE
         result = ABSENT
-        for statement in self._binders[module, name]:
+        for statement in binders:
             if statement.offset < before:
                 found = self._bound_by(module, source, statement, name)
                 if found is not ABSENT and found is not _SKIPPED:
                     return found
                 result = MAYBE if found is _SKIPPED else result
         return result
+
+    def _binders_of(self, module: Module, source: Source, name: str) -> list[Statement]:
+        if (module, name) not in self._binders:
+            self._binders[module, name] = _binders(source, name)
+        return self._binders[module, name]
 
     def _bound_by(self, module: Module, source: Source, statement: Statement, name: str) -> Value:
         key = (module, name, statement.offset)
@@ -177,7 +192,9 @@ class Names:
         if outcome.raised or not outcome.finished:
             return MAYBE
         if name not in outcome.names:
-            return _SKIPPED if name in outcome.skipped else ABSENT
+            if outcome.bindable is None:
+                outcome.bindable = bound_names(outcome.body)
+            return _SKIPPED if name in outcome.bindable else ABSENT
         return _unless_mutated(outcome.names[name], source, name)
 
     def _plainly_bound(
@@ -260,6 +277,14 @@ def _binders(source: Source, name: str) -> list[Statement]:
         return []
     others = [each for each in source.others_with(name) if _may_bind(each.text, name)]
     return sorted(source.definitions(name) + others, reverse=True)
+
+
+def _defines(text: str, name: str) -> bool:
+    """Whether one of the name's binders defines it at the top level, or in an `if` or `try`."""
+    if not text.startswith(("if ", "try:")):
+        return text.startswith(("def ", "class ", "async ", "@", f"{name} = "))
+    starts = (f"def {name}(", f"class {name}(", f"class {name}:", f"{name} = ")
+    return any(f"\n    {start}" in text for start in starts)
 
 
 def _original_name(listed: str, name: str) -> str | None:

@@ -11,7 +11,7 @@ from torchmend.model.environment import Distribution
 from torchmend.model.versions import normalize_name
 
 _RECORDED_MODULE = re.compile(r"\n(\w+)(?:/__init__\.py|\.py),")
-_RECORDED_SOURCE = re.compile(r"\n([\w/]+\.py),")
+_RECORDED_SOURCE = re.compile(r"([\w/]+\.py),")
 _NOT_FOR_IMPORT = re.compile(r"_|(?:tests?|examples?|docs?|bench\w*|scripts?|tools|setup|src)$")
 _SMALL_PACKAGE = 60  # source files
 
@@ -21,10 +21,10 @@ def followed_packages(site: Site) -> dict[str, tuple[str, ...]]:
     anchors = "|".join(name.replace("-", "[-_]") for name in scope("anchors")) or "torch"
     requires = re.compile(rf"(?:{anchors})(?![\w.-])(?!.*\bextra\b)", re.IGNORECASE)
     imports = re.compile(rf"\n(?:import|from) (?:{anchors})\b".encode())
-    found = {}
+    found, not_followed = {}, scope("not_followed")
     for name in sorted(site.installed, key=lambda name: (name != "torch", name)):
         distribution = site.installed[name]
-        if name.startswith(scope("not_followed")):
+        if name.startswith(not_followed):
             continue
         if (
             is_stack(name)
@@ -45,7 +45,8 @@ def top_level_modules(site: Site, distribution: Distribution) -> tuple[str, ...]
 
 def source_files(site: Site, distribution: Distribution) -> list[str]:
     """Its importable Python files, as its RECORD writes them."""
-    return _RECORDED_SOURCE.findall("\n" + site.record_text(distribution))
+    rows = (row for row in site.record_text(distribution).splitlines() if ".py," in row)
+    return [found[1] for found in map(_RECORDED_SOURCE.match, rows) if found]
 
 
 def main_module(distribution: str, modules: tuple[str, ...]) -> str | None:
@@ -61,8 +62,7 @@ def _first_sources(site: Site, distribution: Distribution) -> Iterator[bytes]:
     """Where an import that the metadata does not declare would show."""
     location = distribution.location or ""
     paths = [os.path.join(distribution.name.replace("-", "_"), "__init__.py")]
-    if not distribution.requires:
-        recorded = source_files(site, distribution)
-        paths = recorded if len(recorded) <= _SMALL_PACKAGE else paths
+    if not distribution.requires and site.record_text(distribution).count(".py,") <= _SMALL_PACKAGE:
+        paths = source_files(site, distribution)
     for path in paths:
         yield site.view.read_bytes(os.path.normpath(os.path.join(location, path)), 4096) or b""

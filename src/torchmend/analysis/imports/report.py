@@ -1,38 +1,54 @@
 """Turns the failures of the roots into a report of files, lines and distributions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from torchmend.analysis.imports.packages import followed_packages
-from torchmend.analysis.imports.roots import modules_of, room_to_work, roots_of, run_root
+from torchmend.analysis.imports.roots import Root, modules_of, room_to_work, roots_of, run_root
+from torchmend.analysis.imports.screening import Screening, cleared_roots, screen
 from torchmend.analysis.imports.values import Fault, Location, Module, Raised
 from torchmend.analysis.imports.world import World
 from torchmend.analysis.site import Site
+from torchmend.knowledge.stack import is_stack
 from torchmend.model.finding import Unchecked
 from torchmend.model.imports import ImportFailure, ImportReport, ImportStep, Route
 
 
 @room_to_work()
-def analyse_imports(site: Site) -> ImportReport:
+def analyse_imports(site: Site, screening: Callable[[Site], Screening] = screen) -> ImportReport:
     packages = followed_packages(site)
     world = World(site, modules_of(packages))
     owners = Owners(site, packages)
     failures: dict[Location, ImportFailure] = {}
-    followed, unchecked = set(), []
-    for root in roots_of(packages):
+    roots, unchecked = roots_of(packages), []
+    for root in _roots_to_run(world, roots, screening):
         try:
             raised = run_root(world, root)
         except RecursionError:
             unchecked.append(Unchecked(root.feature, "its imports are nested too deeply to follow"))
             continue
-        if (module := world.find(root.target)) and module.source:
-            followed.add(root.package)
         if raised and raised.fault:
             failure = _failure(world, owners, raised, raised.fault, root.feature)
             known = failures.get(raised.chain[-1])
             if failure:
                 failures[raised.chain[-1]] = _merged(known, failure) if known else failure
+    followed = {root.package for root in roots if _has_source(world, root.target)}
     return ImportReport(tuple(failures.values()), tuple(unchecked), tuple(sorted(followed)))
+
+
+def _roots_to_run(
+    world: World, roots: list[Root], screening: Callable[[Site], Screening]
+) -> Iterator[Root]:
+    """The stack's come first, which gives another core the time to screen the rest."""
+    yield from (root for root in roots if is_stack(root.package))
+    if further := [root for root in roots if not is_stack(root.package)]:
+        cleared = cleared_roots(world, screening(world.site))
+        yield from (root for root in further if root not in cleared)
+
+
+def _has_source(world: World, name: str) -> bool:
+    module = world.find(name)
+    return module is not None and world.finder.read(module) is not None
 
 
 class Owners:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import builtins
 import re
-from functools import cache
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from torchmend.analysis.imports.source import Source, Statement, running_text
@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from torchmend.analysis.imports.world import World
 
 _EVENT = re.compile(
-    r"\n(?=[fitw])(?:from +([\w.]+) +import *(\([^)#]*(?:#.*\n[^)#]*)*\)|(?:.*\\\n)*[^\n#;]*)"
-    r"|import +((?:.*\\\n)*[^\n#;]*)|(?:if|try|with|for)\b)"
+    r"\n(?:from +([\w.]+) +import *(\([^)#]*(?:#.*\n[^)#]*)*\)|(?:.*\\\n)*[^\n#;]*)"
+    r"|import +((?:.*\\\n)*[^\n#;]*)|if\b|try\b|with\b|for\b)"
 )
 _IMPORTED = re.compile(r"#.*|([\w.]+)(?:\s+as\s+(\w+))?")
 _NEVER_RUNS = re.compile(r"if (?:(?:\w+\.)?TYPE_CHECKING|__name__ == .__main__.):")
@@ -33,6 +33,7 @@ _IMPORTS = re.compile(r" import |import_module\(|require_version")
 _SETS_VARIABLE = re.compile(r"""viron(?<=environ)(?:\[(?=.*\] *=[^=])|\.setdefault\()["'](\w+)""")
 _IMPORTED_PACKAGE = re.compile(r"[\n:][ \t]*(?:from|import) +(\w+)")
 _NESTED_IMPORT = re.compile(r"\n[ \t]+import ([\w.]+)(?: as (\w+))?")
+_USE = re.compile(r"""(?<![\w./"'`])\w+((?:\.\w+)+)""")
 _BUILTINS = frozenset(vars(builtins))
 _CALL = re.compile(
     r"\n(?![ \n]|def |class |from |import )"  # only saves time
@@ -47,8 +48,11 @@ def run_module(world: World, module: Module) -> None:
     if module.top not in world.self_contained:
         world.variables_set.update(_SETS_VARIABLE.findall(source.code))
     standard = frozenset() if world.watched else world.finder.standard
+    from_imports: list[tuple[str, str]] = []
     for event in _EVENT.finditer(source.code, 0, source.lazy_from or len(source.code)):
         origin, listed, plain = event.groups()
+        if origin:
+            from_imports.append((origin, listed))
         if (origin or plain) in standard:
             continue
         at = Location(module, event.start() + 1)
@@ -62,9 +66,9 @@ def run_module(world: World, module: Module) -> None:
             elif source.lazy_from is None:
                 _run_compound(world, module, source.statement_at(at.offset))
         except Raised:
-            _run_suspects(world, module, source, at.offset)  # one of those would fail first
+            _run_suspects(world, module, source, from_imports, at.offset)  # they would fail first
             raise
-    _run_suspects(world, module, source, END)
+    _run_suspects(world, module, source, from_imports, END)
 
 
 def _import_from(world: World, written: str, listed: str, at: Location) -> None:
@@ -82,7 +86,7 @@ def _import_from(world: World, written: str, listed: str, at: Location) -> None:
             world.import_module(f"{provider.name}.{name}", at)
             if not own:
                 at.module.foreign[alias or name] = f"{provider.name}.{name}"
-        elif not trusted:
+        elif not trusted and not world.names.is_defined(provider, name):
             world.import_name(provider, name, at)
 
 
@@ -119,7 +123,9 @@ def _run(world: World, module: Module, statement: Statement) -> None:
         raise raised.through(None)
 
 
-def _run_suspects(world: World, module: Module, source: Source, before: int) -> None:
+def _run_suspects(
+    world: World, module: Module, source: Source, from_imports: list[tuple[str, str]], before: int
+) -> None:
     """Run the statements that use a name that is absent, or call a function that may fail."""
     follow_calls = module.top not in world.self_contained
     if source.lazy_from is not None:
@@ -130,12 +136,30 @@ def _run_suspects(world: World, module: Module, source: Source, before: int) -> 
         suspects = _absent_uses(world, running, module.foreign)
     if follow_calls:
         called = set(_CALL.findall(running)) - _BUILTINS
-        suspects += [name for name in sorted(called) if _calls_for_a_look(world, module, name)]
+        for name in sorted(called):
+            home = _home_of(world, module, name, from_imports)
+            if home and _calls_for_a_look(world, home, name):
+                suspects.append(name)
     for statement in source.statements_with(suspects):
         if statement.offset < before:
             text = running_text(statement.text)
             if any(suspect in text for suspect in suspects):
                 _run(world, module, statement)
+
+
+def _home_of(
+    world: World, module: Module, name: str, from_imports: list[tuple[str, str]]
+) -> Module | None:
+    """Where to look a called name up: asking the module that it comes from spares an index."""
+    for written, listed in reversed(from_imports):
+        if name in listed and (name, "") in _IMPORTED.findall(listed):
+            origin = module.absolute(written)
+            if origin.partition(".")[0] != module.top:
+                return None
+            home = world.find(origin)
+            is_plain = home and home.source and home.source.lazy_from is None
+            return home if is_plain else module
+    return module
 
 
 def _calls_for_a_look(world: World, module: Module, name: str) -> bool:
@@ -160,7 +184,7 @@ def may_fail(world: World, function: Function) -> bool:
 def _absent_uses(world: World, text: str, foreign: dict[str, str]) -> list[str]:
     absent = []
     for alias, name in foreign.items():
-        for tail in set(_uses_of(alias).findall(text)):
+        for tail in dict.fromkeys(_tails(text, alias)):
             if name + tail not in world.sound_uses:
                 if _is_absent(world, name, tail):
                     absent.append(alias + tail)
@@ -169,16 +193,23 @@ def _absent_uses(world: World, text: str, foreign: dict[str, str]) -> list[str]:
     return absent
 
 
-@cache
-def _uses_of(alias: str) -> re.Pattern[str]:
-    return re.compile(rf"{alias}(?<![\w./\"'`]{alias})((?:\.\w+)+)")
+def _tails(text: str, alias: str) -> Iterator[str]:
+    """What follows each `alias` that has attributes. A pattern for each alias would cost more."""
+    at = text.find(alias + ".")
+    while at >= 0:
+        if use := _USE.match(text, at):
+            yield use[1]
+        at = text.find(alias + ".", at + len(alias))
 
 
 def _is_absent(world: World, name: str, tail: str) -> bool:
     value: Value = world.find(name)
+    attributes = tail[1:].split(".")
+    if len(attributes) == 1 and value and world.names.is_defined(value, attributes[0]):
+        return False
     with world.aside():
         try:
-            for attribute in tail[1:].split("."):
+            for attribute in attributes:
                 value = forced(value)
                 if not isinstance(value, Module):
                     return False

@@ -27,7 +27,7 @@ _SIGNATURE = (
     rf"(\n([ \t]*{_HOLD})(?:def|async def) \w+\("
     rf"(?:(?:\n\2[ \t].*{_HOLD})+{_HOLD}\n\2\))?.*:)(?=\n)"
 )
-_BODY = rf"(?:\n+{_HOLD}(?:\2[ \t]|#).*{_HOLD})*{_HOLD}"
+_BODY = rf"(?:\n\2[ \t].*{_HOLD}|\n(?=\n)|\n#.*{_HOLD})*{_HOLD}"
 _FUNCTION = re.compile(f"{_SIGNATURE}({_BODY})")
 _FUNCTION_WITHOUT_BODY = re.compile(_SIGNATURE + _BODY)
 _TYPE_CHECKING_BLOCK = re.compile(

@@ -9,7 +9,7 @@ from typing import Any
 from torchmend.analysis.imports.calls import Returned
 from torchmend.analysis.imports.expressions import assign, evaluate, forget, run_for_effect
 from torchmend.analysis.imports.source import Statement, parse, with_hollow_functions
-from torchmend.analysis.imports.undecided import always_raises, bound_names, leave_undecided, skip
+from torchmend.analysis.imports.undecided import always_raises, leave_undecided, skip
 from torchmend.analysis.imports.values import (
     MAYBE,
     OBJECT,
@@ -55,7 +55,7 @@ def run_top_level(frame: Frame, statement: Statement, outcome: Outcome) -> None:
         skip(frame, body)
     except Raised as raised:
         outcome.raised = raised.through(None)
-    outcome.skipped = bound_names(body)
+    outcome.body = body
 
 
 def run_block(frame: Frame, body: Iterable[ast.stmt]) -> None:

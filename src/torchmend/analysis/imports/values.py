@@ -98,7 +98,8 @@ class Outcome:
     """What a top-level statement has done."""
 
     names: dict[str, Value] = field(default_factory=dict)
-    skipped: set[str] = field(default_factory=set)  # bound only in branches that did not run
+    body: list[ast.stmt] = field(default_factory=list)
+    bindable: set[str] | None = None  # the names of all its branches, once they are asked for
     raised: Raised | None = None
     finished: bool = False
 

@@ -1,8 +1,7 @@
 """The paper interpreter's import system: which modules have run, and how that ended."""
 
 import ast
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 
 from torchmend.analysis.imports import calls, expressions, library, scan, statements
 from torchmend.analysis.imports.absence import Absence
@@ -27,7 +26,7 @@ from torchmend.analysis.imports.values import (
     Value,
 )
 from torchmend.analysis.site import Site
-from torchmend.knowledge.imports import scope
+from torchmend.knowledge.imports import aliases, scope
 
 _MAX_IMPORT_DEPTH = 120
 
@@ -37,6 +36,7 @@ class World:
 
     `hidden` top-level modules and distributions count as uninstalled. Each import of a `watched`
     top-level module from outside it is noted in `sightings`, with the chain that led to it.
+    The modules of `trusted` packages are not run, only listed in `assumed`.
     """
 
     def __init__(
@@ -45,9 +45,13 @@ class World:
         followed: Iterable[str],
         hidden: Iterable[str] = (),
         watched: Iterable[str] = (),
+        trusted: Iterable[str] = (),
     ) -> None:
         self.site = site
         self.followed, self.hidden, self.watched = set(followed), set(hidden), set(watched)
+        self.trusted = set(trusted)
+        self.assumed: list[str] = []
+        self.aliases = aliases()
         self.self_contained = scope("self_contained")
         self.finder = Finder(site)
         self.absence = Absence(self)
@@ -158,20 +162,17 @@ class World:
     def modelled(self, module: Module, name: str) -> Value:
         return library.override(self, module, name)
 
-    @contextmanager
-    def aside(self) -> Iterator[None]:
+    def aside(self) -> "_Aside":
         """For work that really happens at another time than the running statement."""
-        saved = self.doubts, self.fuel, self.last_version_check
-        self.fuel = statements.FUEL
-        try:
-            yield
-        finally:
-            self.doubts, self.fuel, self.last_version_check = saved
+        return _Aside(self)
 
     def _run(self, module: Module, at: Location | None) -> None:
         wanted = module.top in self.followed and len(self._chain) < _MAX_IMPORT_DEPTH
         if wanted and not module.started:
             module.started = True
+            if module.top in self.trusted:
+                self.assumed.append(module.name)
+                return
             depth, doubts = len(self._chain), self.doubts
             self._chain += [at] if at else []
             try:
@@ -204,3 +205,19 @@ class World:
         top = name.partition(".")[0]
         if top in self.watched and at.module.top != top:
             self.sightings.setdefault(at, (*self._chain, at))
+
+
+class _Aside:
+    """A class, because `contextmanager` is too slow for the thousands of times that it is used."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+
+    def __enter__(self) -> None:
+        world = self._world
+        self._saved = world.doubts, world.fuel, world.last_version_check
+        world.fuel = statements.FUEL
+
+    def __exit__(self, *_: object) -> None:
+        world = self._world
+        world.doubts, world.fuel, world.last_version_check = self._saved
