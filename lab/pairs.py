@@ -38,8 +38,11 @@ class Pair:
         return self.packages[0].partition("-")[0]
 
     @property
-    def exclusion(self) -> str | None:
-        return _table()["excluded"].get(self.name)
+    def probe(self) -> str:
+        subject = _table()["subjects"][self.subject]
+        script = subject.get(f"{self.platform}_script")
+        further = (CHECKOUT / "lab" / script).read_text(encoding="utf-8") if script else ""
+        return _BASE_PROBE + subject["probe"] + further
 
     def environment(self) -> Environment:
         numpy = "numpy<2" if Version(self.torch) < _FIRST_TORCH_FOR_NUMPY_2 else "numpy"
@@ -58,14 +61,13 @@ class Pair:
 
     def failure(self) -> str | None:
         """The last line of the real import's error, or None if the pair works. Cached."""
-        probe = _BASE_PROBE + _table()["subjects"][self.subject]["probe"]
 
         def record(folder: Path) -> None:
-            done = self.environment().run(["-c", probe], env=wine.REPORT_MISSING_IMPORTS)
+            done = self.environment().run(["-c", self.probe], env=wine.REPORT_MISSING_IMPORTS)
             result = {"status": done.returncode, "stderr": done.stderr}
             store.replace_text(folder / "result.json", json.dumps(result))
 
-        folder = store.cached(f"truth-{self.name}", probe, record)
+        folder = store.cached(f"truth-{self.name}", self.probe, record)
         result = json.loads((folder / "result.json").read_text(encoding="utf-8"))
         if missing := wine.missing_imports(result["stderr"]):
             return "{} imports symbols that {} lacks".format(*missing[0])

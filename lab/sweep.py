@@ -17,7 +17,6 @@ class Verdict(Enum):
     MISSED = "missed"
     CLEAN = "clean"
     FALSE_ERROR = "false error"
-    EXCLUDED = "excluded"
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,6 @@ class Score:
 
     @property
     def verdict(self) -> Verdict:
-        if self.pair.exclusion:
-            return Verdict.EXCLUDED
         errors = [finding for finding in self.findings if finding["severity"] == "error"]
         if self.failure is None:
             return Verdict.FALSE_ERROR if errors else Verdict.CLEAN
@@ -72,9 +69,6 @@ def summary(scores: Sequence[Score]) -> str:
             for each in wrong
         ]
         text += "\n\n" + table(("Pair", "Verdict", "Real import", "check says"), rows)
-    if excluded := [each for each in scores if each.pair.exclusion]:
-        rows = [(each.pair.name, each.pair.exclusion, each.said) for each in excluded]
-        text += "\n\n" + table(("Excluded pair", "Why", "check says"), rows)
     return text
 
 
