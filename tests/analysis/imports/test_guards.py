@@ -60,6 +60,13 @@ FAILING = {
     "else": "from .helpers import is_ghost_available\nif is_ghost_available():\n    pass\nelse:\n    import torch.new",
     "hasattr": "import torch\nif hasattr(torch, 'old'):\n    torch.new",
     "import_module": "import importlib\ntry:\n    importlib.import_module('torch.new')\nfinally:\n    pass",
+    "import by a call": "import importlib\nx = importlib.import_module('torch.new')",
+    "__import__": "__import__('torch.new').declare(__name__)",
+    "__import__ in a branch": "if True:\n    __import__('torch.new')",
+    "subscript": "import torch\nclass A(dict[str, torch.new]):\n    pass",
+    "argument of the unknown": "import re, torch\nre.compile('a', flags=[torch.new])",
+    "argument of a report": "import torch\nprint(torch.new)",
+    "imported decorator": "from app.helpers import os, register\n@register\nclass A:\n    pass",
     "after a docstring": "'''\nimport ghost\n'''\nx = '\"\"\"'  # '''\nfrom torch import new",
     "CRLF and BOM": "\ufeffimport torch\r\nif True:\r\n    from torch import new\r\n",
 }
@@ -69,6 +76,9 @@ WORKING = {
     "caught by the caller": "try:\n    from . import broken\nexcept Exception:\n    pass",
     "suppressed": "import contextlib\nwith contextlib.suppress(ImportError):\n    import torch.new",
     "never called": "import torch\ndef f():\n    import ghost\n    return torch.new",
+    "import by a call": "import importlib\nx = importlib.import_module('torch')\n__import__('os')",
+    "call that never runs": "def f():\n    __import__('ghost')\nx = lambda: __import__('ghost')",
+    "caught call": "try:\n    __import__('ghost')\nexcept ImportError:\n    pass",
     "lambda": "import torch\nf = lambda: torch.new",
     "string and comment": "import torch\nx = 'a torch.new'  # torch.new",
     "code in a string": 'X = """\nimport ghost\nfrom torch import new\n"""',
@@ -166,3 +176,11 @@ def test_an_importer_without_declared_requirements_is_followed(tmp_path):
     assert [(each.module, each.breaks) for each in failures(env)] == [
         ("triton", ("import kernels",))
     ]
+
+
+def test_a_package_that_requires_torch_through_another_is_followed(tmp_path):
+    env = environment(tmp_path)
+    add(env, "loader", "", requires=["torch>=2"])
+    add(env, "tuner", "import loader.gone", requires=["Loader (>=1)"])
+    add(env, "unrelated", "import ghost", requires=["loader; extra == 'all'"])
+    assert [each.breaks for each in failures(env)] == [("import tuner",)]

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from torchmend.analysis.site import Site
 from torchmend.knowledge.imports import scope, suppliers_of
@@ -12,15 +12,16 @@ from torchmend.model.versions import normalize_name
 
 _RECORDED_MODULE = re.compile(r"\n(\w+)(?:/__init__\.py|\.py),")
 _RECORDED_SOURCE = re.compile(r"([\w/]+\.py),")
+_REQUIRED = re.compile(r"[\w.-]+")
 _NOT_FOR_IMPORT = re.compile(r"_|(?:tests?|examples?|docs?|bench\w*|scripts?|tools|setup|src)$")
 _SMALL_PACKAGE = 60  # source files
 
 
 def followed_packages(site: Site) -> dict[str, tuple[str, ...]]:
     """Each followed distribution with its top-level modules, torch first."""
-    anchors = "|".join(name.replace("-", "[-_]") for name in scope("anchors")) or "torch"
-    requires = re.compile(rf"(?:{anchors})(?![\w.-])(?!.*\bextra\b)", re.IGNORECASE)
-    imports = re.compile(rf"\n(?:import|from) (?:{anchors})\b".encode())
+    anchors = scope("anchors") or ("torch",)
+    imports = re.compile(rf"\n(?:import|from) {_any_of(anchors)}\b".encode())
+    builders = _built_on(site, anchors)
     found, not_followed = {}, scope("not_followed")
     for name in sorted(site.installed, key=lambda name: (name != "torch", name)):
         distribution = site.installed[name]
@@ -28,7 +29,7 @@ def followed_packages(site: Site) -> dict[str, tuple[str, ...]]:
             continue
         if (
             is_stack(name)
-            or any(map(requires.match, distribution.requires))
+            or name in builders
             or any(imports.search(b"\n" + text) for text in _first_sources(site, distribution))
         ):
             found[name] = top_level_modules(site, distribution)
@@ -56,6 +57,26 @@ def main_module(distribution: str, modules: tuple[str, ...]) -> str | None:
             return module
     plausible = [module for module in modules if not _NOT_FOR_IMPORT.match(module)]
     return plausible[0] if len(plausible) == 1 else None
+
+
+def _built_on(site: Site, anchors: Iterable[str]) -> set[str]:
+    """The distributions that require one of these, directly or through others."""
+    requirers: dict[str, list[str]] = {}
+    for name, distribution in site.installed.items():
+        for line in distribution.requires:
+            if "extra" not in line.partition(";")[2] and (required := _REQUIRED.match(line)):
+                requirers.setdefault(normalize_name(required[0]), []).append(name)
+    found: set[str] = set()
+    pending = list(anchors)
+    while pending:
+        new = requirers.pop(pending.pop(), [])
+        found.update(new)
+        pending += new
+    return found
+
+
+def _any_of(names: Iterable[str]) -> str:
+    return "(?:{})".format("|".join(name.replace("-", "_") for name in names))
 
 
 def _first_sources(site: Site, distribution: Distribution) -> Iterator[bytes]:

@@ -28,7 +28,8 @@ _EVENT = re.compile(
 )
 _IMPORTED = re.compile(r"#.*|([\w.]+)(?:\s+as\s+(\w+))?")
 _NEVER_RUNS = re.compile(r"if (?:(?:\w+\.)?TYPE_CHECKING|__name__ == .__main__.):")
-_IMPORTS = re.compile(r" import |import_module\(|require_version")
+_IMPORTS = re.compile(r" import |import_module\(|__import__\(|require_version")
+_IMPORT_CALL = re.compile(r"""import_(?:_|module)\(["']""")
 # It starts at a rare letter, which the regular expression engine finds quickly.
 _SETS_VARIABLE = re.compile(r"""viron(?<=environ)(?:\[(?=.*\] *=[^=])|\.setdefault\()["'](\w+)""")
 _IMPORTED_PACKAGE = re.compile(r"[\n:][ \t]*(?:from|import) +(\w+)")
@@ -115,7 +116,9 @@ def _is_own_affair(world: World, module: Module, text: str) -> bool:
 
 
 def _acts(text: str) -> bool:
-    return "import " in text or "raise " in text or "import_module(" in text
+    return (
+        "import " in text or "raise " in text or "import_module(" in text or "__import__(" in text
+    )
 
 
 def _run(world: World, module: Module, statement: Statement) -> None:
@@ -135,6 +138,7 @@ def _run_suspects(
         running = running_text(running)
         suspects = _absent_uses(world, running, module.foreign)
     if follow_calls:
+        suspects += dict.fromkeys(_IMPORT_CALL.findall(running))
         called = set(_CALL.findall(running)) - _BUILTINS
         for name in sorted(called):
             home = _home_of(world, module, name, from_imports)
