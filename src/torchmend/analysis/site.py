@@ -41,6 +41,9 @@ class Site:
         """Its RECORD, unparsed: a search in this is far cheaper than `files`."""
         return self.view.read_text(_record_path(distribution)) or ""
 
+    def record_size(self, distribution: Distribution) -> int:
+        return self.view.size(_record_path(distribution)) or 0
+
     def files(self, distribution: Distribution) -> tuple[RecordedFile, ...]:
         record = _record_path(distribution)
         self.view.note(record)

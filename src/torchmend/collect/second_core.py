@@ -114,5 +114,4 @@ def serve() -> None:
 
 def _is_large(site: Site) -> bool:
     torch = site.installed.get("torch")
-    record = os.path.join(torch.metadata_path or "", "RECORD") if torch else ""
-    return (site.view.size(record) or 0) > _LARGE_RECORD_BYTES
+    return torch is not None and site.record_size(torch) > _LARGE_RECORD_BYTES

@@ -1,6 +1,7 @@
 """Takes the triple-quoted strings out of a module's text, so that no pattern matches in them."""
 
 import re
+from itertools import repeat
 
 # A triple-quoted string is replaced by this mark and the number of line breaks that it held.
 MASK = "\x01"
@@ -19,13 +20,13 @@ def _mask_by_splitting(text: str) -> str | None:
     pieces = _DOUBLE_QUOTES.split(text)
     if len(pieces) % 2 == 0:
         return None
-    for at in range(1, len(pieces), 2):
-        code, string = pieces[at - 1], pieces[at]
-        starts_line = code.endswith(_BEFORE_DOCSTRING)
-        if string.endswith("\\") or not (starts_line or _is_code(code[code.rfind("\n") + 1 :])):
-            return None
-        lost = string.count("\n")
-        pieces[at] = f'"{MASK}{lost}"'
+    strings = pieces[1::2]
+    unusual = [code for code in pieces[:-1:2] if not code.endswith(_BEFORE_DOCSTRING)]
+    if not all(_is_code(code[code.rfind("\n") + 1 :]) for code in unusual):
+        return None
+    if "\\" in [string[-1:] for string in strings]:
+        return None
+    pieces[1::2] = [f'"{MASK}{lost}"' for lost in map(str.count, strings, repeat("\n"))]
     masked = "".join(pieces)
     return None if _SINGLE_QUOTES.search(masked) else masked
 

@@ -15,6 +15,7 @@ _RECORDED_SOURCE = re.compile(r"([\w/]+\.py),")
 _REQUIRED = re.compile(r"[\w.-]+")
 _NOT_FOR_IMPORT = re.compile(r"_|(?:tests?|examples?|docs?|bench\w*|scripts?|tools|setup|src)$")
 _SMALL_PACKAGE = 60  # source files
+_SMALL_RECORD_BYTES = 100_000
 
 
 def followed_packages(site: Site) -> dict[str, tuple[str, ...]]:
@@ -83,7 +84,8 @@ def _first_sources(site: Site, distribution: Distribution) -> Iterator[bytes]:
     """Where an import that the metadata does not declare would show."""
     location = distribution.location or ""
     paths = [os.path.join(distribution.name.replace("-", "_"), "__init__.py")]
-    if not distribution.requires and site.record_text(distribution).count(".py,") <= _SMALL_PACKAGE:
-        paths = source_files(site, distribution)
+    if not distribution.requires and site.record_size(distribution) <= _SMALL_RECORD_BYTES:
+        recorded = source_files(site, distribution)
+        paths = recorded if len(recorded) <= _SMALL_PACKAGE else paths
     for path in paths:
         yield site.view.read_bytes(os.path.normpath(os.path.join(location, path)), 4096) or b""
