@@ -6,15 +6,16 @@ Run from the checkout: python -m benchmarks.check
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import lab
-from benchmarks.measure import Measurement, machine, measure, median
+from benchmarks.measure import Measurement, machine, measure, median, megabytes_together
 from lab import store
 from lab.markdown import table
 
 SCENARIOS = ("lin-healthy", "lin-comfyui")
-RUNS = 7
+RUNS = 21
 SCALING_RUNS = 3
 SCALE = 10
 
@@ -34,6 +35,7 @@ def _comparison(env: lab.Environment, cache: Path) -> str:
     # In turns, so that a machine whose speed drifts slows all four alike.
     rounds = [(*_first_and_repeat(env, cache), *map(measure, peers)) for _ in range(RUNS)]
     first, repeat, torch, collect = map(median, zip(*rounds, strict=True))
+    first = replace(first, megabytes=_memory_of_a_first_run(env, cache))
     commands = {
         "`torchmend check`, first": first,
         "`torchmend check`, repeat": repeat,
@@ -65,17 +67,26 @@ def _scaling_row(env: lab.Environment, cache: Path) -> tuple[object, ...]:
     rounds = [_first_and_repeat(env, cache) for _ in range(SCALING_RUNS)]
     first, repeat = map(median, zip(*rounds, strict=True))
     times = (f"{run.seconds:.2f} s" for run in (first, repeat))
-    return (len(_distributions(env)), *times, f"{first.megabytes:.0f} MB")
+    return (len(_distributions(env)), *times, f"{_memory_of_a_first_run(env, cache):.0f} MB")
 
 
 def _first_and_repeat(env: lab.Environment, cache: Path) -> tuple[Measurement, Measurement]:
-    shutil.rmtree(cache, ignore_errors=True)
-    command = [Path(sys.executable).with_name("torchmend"), "check", "--python", env.python]
-    variables = {"TORCHMEND_CACHE_DIR": str(cache)}
+    command, variables = _first_check(env, cache)
     first = measure(command, variables)
     if "Traceback" in first.output:
         raise SystemExit(first.output)
     return first, measure(command, variables)
+
+
+def _memory_of_a_first_run(env: lab.Environment, cache: Path) -> float:
+    return megabytes_together(*_first_check(env, cache))
+
+
+def _first_check(env: lab.Environment, cache: Path) -> tuple[list[str | Path], dict[str, str]]:
+    """Empties the cache, and gives the command with its variables."""
+    shutil.rmtree(cache, ignore_errors=True)
+    command = [Path(sys.executable).with_name("torchmend"), "check", "--python", env.python]
+    return command, {"TORCHMEND_CACHE_DIR": str(cache)}
 
 
 def _multiply(env: lab.Environment) -> None:

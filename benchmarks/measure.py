@@ -2,10 +2,12 @@
 
 import os
 import platform
+import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -40,6 +42,26 @@ def measure(
 
 def median(runs: Sequence[Measurement]) -> Measurement:
     return sorted(runs, key=lambda run: run.seconds)[(len(runs) - 1) // 2]
+
+
+def megabytes_together(command: Sequence[str | Path], env: Mapping[str, str]) -> float:
+    """The peaks of a command and its children, added up. The watching would disturb a timing."""
+    peaks: dict[str, int] = {}
+    variables = {**inherited_variables(), **env}
+    with subprocess.Popen(command, env=variables, stdout=subprocess.DEVNULL) as started:
+        while started.poll() is None:
+            peaks.update(_peak_kilobytes(str(started.pid)))
+            time.sleep(0.002)
+    return sum(peaks.values()) / 1024
+
+
+def _peak_kilobytes(process: str) -> Iterator[tuple[str, int]]:
+    with suppress(OSError):  # it has just ended
+        if peak := re.search(r"VmHWM:\s*(\d+)", Path("/proc", process, "status").read_text()):
+            yield process, int(peak[1])
+        for children in Path("/proc", process, "task").glob("*/children"):
+            for child in children.read_text().split():
+                yield from _peak_kilobytes(child)
 
 
 def machine() -> str:
