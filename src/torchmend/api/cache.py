@@ -1,8 +1,8 @@
 """The compile caches of Triton, Inductor, torch's extensions and the CUDA driver."""
 
-import os
 from collections.abc import Collection
 
+from torchmend.api.snapshots import PathText
 from torchmend.apply import caches
 from torchmend.apply.caches import CACHE_NAMES
 from torchmend.collect.live import open_site
@@ -12,18 +12,20 @@ from torchmend.model.change import Cache
 from torchmend.model.errors import TorchmendError
 from torchmend.model.snapshot import Snapshot
 
-_Python = str | os.PathLike[str] | None
 
-
-def find_caches(python: _Python = None, names: Collection[str] = CACHE_NAMES) -> tuple[Cache, ...]:
+def find_caches(
+    python: PathText | None = None, names: Collection[str] = CACHE_NAMES
+) -> tuple[Cache, ...]:
     return caches.find_caches(cache_snapshot(python), names)
 
 
-def clear_caches(python: _Python = None, names: Collection[str] = CACHE_NAMES) -> tuple[Cache, ...]:
+def clear_caches(
+    python: PathText | None = None, names: Collection[str] = CACHE_NAMES
+) -> tuple[Cache, ...]:
     return caches.clear_caches(cache_snapshot(python), names)
 
 
-def clear_caches_if_changed(python: _Python = None) -> bool:
+def clear_caches_if_changed(python: PathText | None = None) -> bool:
     """Clear the compile caches if the stack or Python has changed, by whatever installer.
 
     Returns whether it had. The first call for an environment counts as a change. It never prompts
@@ -36,7 +38,7 @@ def clear_caches_if_changed(python: _Python = None) -> bool:
     return changed
 
 
-def cache_snapshot(python: _Python) -> Snapshot:
+def cache_snapshot(python: PathText | None) -> Snapshot:
     """As much of a snapshot as the caches need: none of the analyses."""
     site = open_site(locate(python))
     if site.foreign:

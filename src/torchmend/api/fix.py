@@ -1,10 +1,10 @@
 """Mends what `check` finds."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from torchmend.api.changing import Course, Task, carry_out, recovered
+from torchmend.api.snapshots import PathText
 from torchmend.apply.good_state import record_good_state
 from torchmend.apply.mending import mend_findings
 from torchmend.apply.rehearsal import Conduct
@@ -24,7 +24,7 @@ from torchmend.rules.engine import diagnose
 
 
 def fix(
-    python: str | os.PathLike[str] | None = None,
+    python: PathText | None = None,
     *,
     only: Collection[str] = (),
     dry_run: bool = False,

@@ -1,9 +1,8 @@
 """The changes that torchmend has made to an environment, and the way back. Nothing here prompts."""
 
-import os
-
 from torchmend.analysis.site import Site
 from torchmend.api.cache import cache_snapshot
+from torchmend.api.snapshots import PathText
 from torchmend.apply import history as journals
 from torchmend.apply.caches import clear_caches
 from torchmend.apply.journal import Store
@@ -14,10 +13,8 @@ from torchmend.model.change import Change, History, differences
 from torchmend.model.errors import InputError, TorchmendError
 from torchmend.system.disk import size_of
 
-_Python = str | os.PathLike[str] | None
 
-
-def history(python: _Python = None) -> History:
+def history(python: PathText | None = None) -> History:
     """List torchmend's changes, and what any installer has changed since the last good state."""
     site = open_site(locate(python))
     store, good = _store(site), load_state("good", site.interpreter.prefix or "")
@@ -30,12 +27,12 @@ def history(python: _Python = None) -> History:
     )
 
 
-def last_change(python: _Python = None) -> Change | None:
+def last_change(python: PathText | None = None) -> Change | None:
     """The change that `undo` would take back."""
     return journals.newest(_own_store(python))
 
 
-def undo(python: _Python = None, *, expected: Change | None = None) -> Change | None:
+def undo(python: PathText | None = None, *, expected: Change | None = None) -> Change | None:
     """Take the last change back, or roll an interrupted one back, and return it.
 
     Returns None if there is none. Raises TorchmendError, having changed nothing, if its files have
@@ -47,14 +44,14 @@ def undo(python: _Python = None, *, expected: Change | None = None) -> Change | 
     return change
 
 
-def prune_history(python: _Python = None, keep: int = 0) -> int:
+def prune_history(python: PathText | None = None, keep: int = 0) -> int:
     """Delete the backups of all but the newest `keep` changes, and return how many went."""
     if keep < 0:
         raise InputError("The number of changes to keep cannot be negative.")
     return journals.prune(_own_store(python), keep)
 
 
-def _own_store(python: _Python) -> Store:
+def _own_store(python: PathText | None) -> Store:
     site = open_site(locate(python))
     if site.foreign:
         system = site.platform.title()

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from torchmend.api.changing import Course, Task, carry_out, recovered
+from torchmend.api.snapshots import PathText
 from torchmend.apply.mending import add_packages
 from torchmend.apply.rehearsal import Conduct
 from torchmend.collect.live import collect
@@ -24,14 +25,12 @@ from torchmend.plan.sources import Sources
 from torchmend.plan.stack import is_installed
 from torchmend.system.host import host_platform
 
-_Path = str | os.PathLike[str]
-
 
 def install(
-    packages: Sequence[_Path] = (),
-    python: _Path | None = None,
+    packages: Sequence[PathText] = (),
+    python: PathText | None = None,
     *,
-    requirements: Sequence[_Path] = (),
+    requirements: Sequence[PathText] = (),
     dry_run: bool = False,
     allow_community: bool = False,
     allow_shared_base: bool = False,
@@ -58,7 +57,7 @@ def install(
 
 
 def read_requests(
-    packages: Sequence[_Path], files: Sequence[_Path], snapshot: Snapshot, settings: Settings
+    packages: Sequence[PathText], files: Sequence[PathText], snapshot: Snapshot, settings: Settings
 ) -> tuple[list[Request], Settings]:
     """The requests, and the settings with those that the files add."""
     if not (packages or files):
@@ -77,7 +76,7 @@ def read_requests(
     return with_cuda_components([*listed.requests, *typed], snapshot), settings
 
 
-def _as_list(given: Sequence[_Path] | _Path) -> list[str]:
+def _as_list(given: Sequence[PathText] | PathText) -> list[str]:
     items = [given] if isinstance(given, str | os.PathLike) else given
     return [str(item) for item in items]
 

@@ -1,9 +1,8 @@
 """Really import, compile and run an environment's stack."""
 
-import os
 from collections.abc import Iterable
 
-from torchmend.api.snapshots import take_snapshot
+from torchmend.api.snapshots import PathText, take_snapshot
 from torchmend.knowledge.gpus import gpu_named
 from torchmend.model.errors import InputError
 from torchmend.model.verification import Verification
@@ -13,7 +12,7 @@ _MAX_TIMEOUT_S = 86_400
 
 
 def verify(
-    python: str | os.PathLike[str] | None = None,
+    python: PathText | None = None,
     *,
     imports: Iterable[str] = (),
     gpu: str | None = None,

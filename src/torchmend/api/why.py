@@ -1,6 +1,5 @@
 """Who requires a package, who imports it, and what it takes to do without it."""
 
-import os
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -8,6 +7,7 @@ from dataclasses import replace
 from torchmend.analysis.imports.importers import Survey
 from torchmend.analysis.imports.packages import main_module, top_level_modules
 from torchmend.analysis.site import Site
+from torchmend.api.snapshots import PathText
 from torchmend.collect.live import open_site
 from torchmend.collect.locate import locate
 from torchmend.knowledge.imports import modules_supplied_by
@@ -21,7 +21,7 @@ _NAME = re.compile(r"[A-Za-z0-9_](?:[A-Za-z0-9._-]{0,200})")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']+)""")
 
 
-def why(name: str, python: str | os.PathLike[str] | None = None) -> tuple[Snapshot, Usage]:
+def why(name: str, python: PathText | None = None) -> tuple[Snapshot, Usage]:
     """`name` is a distribution or a top-level module; it need not be installed."""
     if not _NAME.fullmatch(name):
         raise InputError(f"{name[:60]!r} is not a package name. Give one such as triton.")
