@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.measure import machine, measure
 from lab.markdown import table
-from tests.explanation.logs import examples
+from tests.diagnose.log.logs import examples
 
 NEEDLE = "\nAssertionError: Torch not compiled with CUDA enabled\n"
 

@@ -111,7 +111,7 @@ def one_pair(environments, figures):
 
 
 def compare(rounds, folder):
-    from torchmend.runtime.launcher import bundle
+    from torchmend.injected.launcher import bundle
 
     # With no compiler to fall back on, our figures cannot be Triton's by mistake.
     hooked = {**os.environ, **bundle.child_environment(folder, os.environ), "CC": "absent"}
@@ -131,7 +131,7 @@ def spread(values):
 
 
 def start_up(folder):
-    from torchmend.runtime.launcher import bundle
+    from torchmend.injected.launcher import bundle
 
     for name, content in bundle.startup_files().items():
         (folder / name).parent.mkdir(exist_ok=True)

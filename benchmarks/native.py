@@ -16,9 +16,9 @@ RUNS = 5
 CHILD = """
 import os, resource, sys, time
 os.environ["TORCHMEND_CACHE_DIR"] = sys.argv[2]
-from torchmend.collect.live import open_site
-from torchmend.collect.locate import locate
-from torchmend.collect.native import collect_native
+from torchmend.observe.collect import open_site
+from torchmend.observe.environment.locate import locate
+from torchmend.observe.native.collect import collect_native
 site = open_site(locate(sys.argv[1]))
 start = time.process_time()
 report = collect_native(site)

@@ -5,12 +5,12 @@ import hashlib
 from dataclasses import replace
 from pathlib import Path
 
-from torchmend.collect.machine import with_stated_facts
-from torchmend.collect.torch_build import build_from_version
+from torchmend.diagnose.engine import diagnose
 from torchmend.model.environment import Distribution, Interpreter
 from torchmend.model.machine import Machine
 from torchmend.model.snapshot import Snapshot
-from torchmend.rules.engine import diagnose
+from torchmend.observe.environment.machine import with_stated_facts
+from torchmend.observe.environment.torch_build import build_from_version
 
 
 def snapshot(*packages, platform="windows", python="3.12.2", gpu=None, driver=None, **fields):

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 from torchmend.model.about import __version__ as __version__
 
 if TYPE_CHECKING:
-    from torchmend.api.cache import clear_caches_if_changed as clear_caches_if_changed
-    from torchmend.api.check import check as check
-    from torchmend.api.explain import explain as explain
-    from torchmend.api.fix import fix as fix
-    from torchmend.api.history import undo as undo
-    from torchmend.api.install import install as install
-    from torchmend.api.report import report as report
-    from torchmend.api.run import activate as activate
-    from torchmend.api.verify import verify as verify
+    from torchmend.commands.api.cache import clear_caches_if_changed as clear_caches_if_changed
+    from torchmend.commands.api.check import check as check
+    from torchmend.commands.api.explain import explain as explain
+    from torchmend.commands.api.fix import fix as fix
+    from torchmend.commands.api.history import undo as undo
+    from torchmend.commands.api.install import install as install
+    from torchmend.commands.api.report import report as report
+    from torchmend.commands.api.run import activate as activate
+    from torchmend.commands.api.verify import verify as verify
     from torchmend.model.errors import InputError as InputError
     from torchmend.model.errors import TorchmendError as TorchmendError
     from torchmend.model.finding import Diagnosis as Diagnosis
@@ -30,15 +30,15 @@ _HOMES = {
     "Finding": "model.finding",
     "InputError": "model.errors",
     "TorchmendError": "model.errors",
-    "activate": "api.run",
-    "check": "api.check",
-    "clear_caches_if_changed": "api.cache",
-    "explain": "api.explain",
-    "fix": "api.fix",
-    "install": "api.install",
-    "report": "api.report",
-    "undo": "api.history",
-    "verify": "api.verify",
+    "activate": "commands.api.run",
+    "check": "commands.api.check",
+    "clear_caches_if_changed": "commands.api.cache",
+    "explain": "commands.api.explain",
+    "fix": "commands.api.fix",
+    "install": "commands.api.install",
+    "report": "commands.api.report",
+    "undo": "commands.api.history",
+    "verify": "commands.api.verify",
 }
 __all__ = list(_HOMES)
 

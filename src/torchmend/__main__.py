@@ -1,5 +1,5 @@
 import sys
 
-from torchmend.cli.main import main
+from torchmend.commands.main import main
 
 sys.exit(main())

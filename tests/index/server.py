@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from tests.apply.patient import record
+from tests.mend.transaction.patient import record
 from torchmend.model.wheel import wheel_at
 
 

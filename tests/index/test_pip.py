@@ -1,7 +1,7 @@
 import pytest
 
 from tests.index.server import wheel
-from torchmend.api.install import target_snapshot
+from torchmend.commands.api.install import target_snapshot
 from torchmend.index.http import FetchError
 from torchmend.index.pip import Pip, fetch_wheel
 from torchmend.index.pip_output import PipError

@@ -8,7 +8,7 @@ import pytest
 
 from tools.page.__main__ import build
 from tools.page.plans import axes, choices
-from torchmend.cli.main import main
+from torchmend.commands.main import main
 
 BROWSER = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chrome"))), None)
 pytestmark = pytest.mark.skipif(BROWSER is None, reason="needs Chromium on PATH")

@@ -13,6 +13,6 @@ for name, module in list(sys.modules.items()):
     if name != "__main__" and "-packages" in (vars(module).get("__file__") or ""):
         del sys.modules[name]
 
-from torchmend.cli.main import main  # noqa: E402
+from torchmend.commands.main import main  # noqa: E402
 
 sys.exit(main())

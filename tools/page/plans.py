@@ -6,8 +6,8 @@ from itertools import product
 from typing import Any
 from urllib.parse import unquote
 
-from torchmend.api.install import outline_install, read_requests, target_snapshot
-from torchmend.collect.machine import with_stated_facts
+from torchmend.commands.api.install import outline_install, read_requests, target_snapshot
+from torchmend.commands.output.exports import exact_requirement
 from torchmend.index.settings import Settings
 from torchmend.knowledge.builds import torch_index
 from torchmend.knowledge.cuda import cuda_release, oldest_driver
@@ -15,7 +15,7 @@ from torchmend.knowledge.triton import triton_windows_releases
 from torchmend.model.environment import Platform
 from torchmend.model.plan import Pin, Plan
 from torchmend.model.quoting import command_line
-from torchmend.render.exports import exact_requirement
+from torchmend.observe.environment.machine import with_stated_facts
 
 # One GPU for each architecture that the builds tell apart, and the cards that it stands for.
 GPUS = {

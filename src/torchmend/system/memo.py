@@ -19,7 +19,7 @@ T = TypeVar("T")
 # A file this young could change again without its timestamp moving (FAT ticks every 2 s).
 _SETTLING_NS = 2_000_000_000
 _MAX_ENTRIES = 400
-_NO_PART_IN_RESULTS = {"__pycache__", "apply", "build", "cli", "explanation", "plan", "render"}
+_NO_PART_IN_RESULTS = {"__pycache__", "commands", "mend", "toolchain", "log"}
 
 
 def cache_folder() -> str:

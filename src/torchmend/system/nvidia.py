@@ -44,7 +44,7 @@ def _ask_nvml() -> Answer | None:
     libraries, python = _nvml_libraries(), own_python()
     if not libraries or python is None:
         return None
-    probe = (pkgutil.get_data("torchmend.runtime", "nvml_probe.py") or b"").decode()
+    probe = (pkgutil.get_data("torchmend.injected", "nvml_probe.py") or b"").decode()
     done = run_bounded([*python, "-c", probe, *libraries], TIMEOUT_S)
     if done.timed_out:
         return _hung("the driver")

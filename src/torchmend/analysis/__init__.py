@@ -1,1 +1,0 @@
-"""Static models of the library loaders and of Python's imports."""

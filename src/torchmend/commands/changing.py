@@ -1,0 +1,124 @@
+"""The options and the dialogue that `fix` and `install` share."""
+
+import argparse
+from dataclasses import replace
+
+from torchmend.commands.options import add_json, add_python, add_yes
+from torchmend.commands.output.console import can_ask, confirm, show, show_json, warn, wrap
+from torchmend.commands.output.findings import environment_line
+from torchmend.commands.output.outcome import (
+    closing_lines,
+    outcome_data,
+    outline_lines,
+    proposal_lines,
+)
+from torchmend.commands.output.progress import DownloadMeter
+from torchmend.commands.output.verify import step_lines
+from torchmend.index.settings import Settings, load_settings
+from torchmend.mend.change import Course
+from torchmend.mend.rehearsal import Conduct
+from torchmend.model.plan import Outcome
+from torchmend.model.snapshot import Snapshot
+from torchmend.model.verification import StepResult
+
+_SWITCHES = {
+    "--dry-run": "show the plan from the tables; download and change nothing",
+    "--allow-community": "accept wheels built by others than the package's makers",
+    "--allow-shared-base": "allow a repair of the base Python, which other environments may share",
+    "--hold": "also write a constraints file, so that later installs keep the torch stack",
+    "--no-verify": "do not run the changed packages afterwards",
+}
+
+
+def add_change_options(parser: argparse.ArgumentParser) -> None:
+    add_python(parser)
+    add_yes(parser)
+    add_json(parser)
+    for flag, meaning in _SWITCHES.items():
+        parser.add_argument(flag, action="store_true", help=meaning)
+    group = parser.add_argument_group("sources (default: your pip and uv settings)")
+    group.add_argument("-i", "--index-url", metavar="URL", help="the package index")
+    group.add_argument("--extra-index-url", metavar="URL", action="append", default=[])
+    group.add_argument(
+        "-f",
+        "--find-links",
+        metavar="PLACE",
+        action="append",
+        default=[],
+        help="a folder or a page of wheels",
+    )
+    group.add_argument("--no-index", action="store_true", help="use only --find-links")
+
+
+def settings_from(arguments: argparse.Namespace, snapshot: Snapshot) -> Settings:
+    return load_settings(
+        snapshot.interpreter,
+        index_url=arguments.index_url,
+        extra_index_urls=arguments.extra_index_url,
+        find_links=arguments.find_links,
+        no_index=arguments.no_index,
+    )
+
+
+class Dialogue:
+    """With --json, standard output carries the result alone, and nothing is asked."""
+
+    def __init__(self, arguments: argparse.Namespace, snapshot: Snapshot) -> None:
+        self._arguments, self._snapshot = arguments, snapshot
+        self._interactive = can_ask() and not arguments.json
+        self._meter = DownloadMeter()
+        self._lacked_yes = False
+        self._show([environment_line(snapshot)])
+
+    def course(self, settings: Settings) -> Course:
+        given = self._arguments
+        consents = given.allow_community, given.allow_shared_base
+        conduct = Conduct(settings, *consents, self._meter, self._ask, self._say)
+        verify = not given.no_verify
+        return Course(conduct, given.hold, verify, self._start, self._confirm, self._on_step)
+
+    def finish(self, outcome: Outcome, when_unchanged: str) -> int:
+        self._meter.end_line()
+        if self._lacked_yes:
+            problem = "Nothing was changed. Add --yes to go ahead without being asked."
+            outcome = replace(outcome, status="declined", problem=problem)
+        if self._arguments.json:
+            show_json(outcome_data(outcome))
+        else:
+            if outcome.status == "planned":
+                show(["", *outline_lines(outcome, self._snapshot)])
+            show(closing_lines(outcome, when_unchanged))
+        return 0 if outcome.ok else 1
+
+    def _start(self, outline: Outcome) -> bool:
+        self._show(["", *outline_lines(outline, self._snapshot)])
+        if self._interactive and not outline.plan.pin("torch"):
+            return True
+        return self._agreed("torch is a large download. Download it now?")
+
+    def _confirm(self, exact: Outcome) -> bool:
+        self._show(proposal_lines(exact))
+        return self._agreed("Make this change?")
+
+    def _agreed(self, question: str) -> bool:
+        self._lacked_yes = not (self._arguments.yes or self._interactive)
+        return self._arguments.yes or (self._interactive and confirm(question))
+
+    def _ask(self, statement: str) -> bool:
+        """--yes does not cover these consents, and promises that nothing is asked."""
+        if self._arguments.yes or not self._interactive:
+            return False
+        self._show(["", *wrap(statement)])
+        return confirm("Do you agree?")
+
+    def _say(self, news: str) -> None:
+        self._meter.end_line()
+        warn("\n".join(wrap(news, "  ")))
+
+    def _on_step(self, step: StepResult) -> None:
+        self._show(step_lines(step))
+
+    def _show(self, lines: list[str]) -> None:
+        self._meter.end_line()
+        if not self._arguments.json:
+            show(lines)

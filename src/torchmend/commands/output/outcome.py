@@ -1,0 +1,129 @@
+"""What `fix` and `install` will do, and what they did."""
+
+import re
+from typing import Any
+
+from torchmend.commands.output.console import wrap
+from torchmend.commands.output.exports import exact_requirement
+from torchmend.commands.output.findings import diagnosis_data, finding_lines
+from torchmend.commands.output.history import package_lines
+from torchmend.index.http import without_credentials
+from torchmend.knowledge.builds import torch_index
+from torchmend.model.finding import Diagnosis, Finding
+from torchmend.model.plan import Outcome, Pin
+from torchmend.model.serialize import to_data
+from torchmend.model.snapshot import Snapshot
+
+
+def outline_lines(outcome: Outcome, snapshot: Snapshot) -> list[str]:
+    """The plan from the tables."""
+    lines = [line for found in outcome.mended for line in wrap(found.title, "To mend: ", "  ")]
+    if outcome.plan.empty:
+        return lines
+    lines += [*([""] if lines else []), "Plan:"]
+    for pin in outcome.plan.pins:
+        installed = snapshot.version_of(pin.name)
+        lines.append(f"  install {_wanted(pin)}" + (f"  (now {installed})" if installed else ""))
+        for detail in filter(None, (pin.reason, _source(pin))):
+            lines += wrap(detail, "      ")
+    lines += [f"  remove {name}" for name in outcome.plan.removals]
+    return lines + _repair_lines(outcome)
+
+
+def proposal_lines(outcome: Outcome) -> list[str]:
+    """The exact change, before it is made."""
+    heading = "The change, checked against the files:" if outcome.packages else "The change:"
+    return ["", heading, *package_lines(outcome.packages, "  "), *_repair_lines(outcome), ""]
+
+
+def closing_lines(outcome: Outcome, when_unchanged: str) -> list[str]:
+    lines = [line for note in outcome.notes for line in wrap(note, "Note: ", "  ")]
+    if outcome.status not in ("declined", "failed"):
+        for finding in outcome.remaining:
+            lines += ["", *finding_lines(finding)]
+    for finding in outcome.verification.findings if outcome.verification else ():
+        lines += ["", *finding_lines(finding)]
+    sentences = filter(None, (outcome.problem, *_verdict(outcome, when_unchanged)))
+    return [*lines, "", *(line for sentence in sentences for line in wrap(sentence))]
+
+
+def _verdict(outcome: Outcome, when_unchanged: str) -> list[str]:
+    left = "torchmend cannot mend what is listed above: follow its steps." * bool(outcome.remaining)
+    if outcome.status == "planned":
+        unverified = "Dry run: nothing was downloaded or changed, so this plan is unverified."
+        return [left, unverified]
+    if outcome.status == "unchanged":
+        return [left or when_unchanged]
+    if outcome.status != "changed":
+        return [] if "Nothing was changed" in (outcome.problem or "") else ["Nothing was changed."]
+    steps = outcome.verification.steps if outcome.verification else ()
+    passed = sum(step.status == "passed" for step in steps)
+    if not outcome.ok:
+        done = "The change is made, but not everything works yet."
+    elif passed:
+        skipped = f", {len(steps) - passed} could not run here" if len(steps) > passed else ""
+        done = f"Done, and verified ({passed} of {len(steps)} steps passed{skipped})."
+    else:
+        done = "Done. Nothing was run to verify it."
+    return [left, done + " `torchmend undo` takes it back." * bool(outcome.change)]
+
+
+def outcome_data(outcome: Outcome) -> dict[str, Any]:
+    verification = outcome.verification
+    return {
+        "schema": 1,
+        "status": outcome.status,
+        "ok": outcome.ok,
+        "problem": outcome.problem,
+        "plan": {
+            "install": [_pin_data(pin) for pin in outcome.plan.pins],
+            "remove": list(outcome.plan.removals),
+            "repairs": list(outcome.plan.repairs),
+        },
+        "packages": to_data(outcome.packages),
+        "change": to_data(outcome.change),
+        "verified": bool(
+            verification
+            and verification.ok
+            and any(step.status == "passed" for step in verification.steps)
+        ),
+        "steps": to_data(verification.steps) if verification else [],
+        "mended": _findings_data(outcome.mended),
+        "remaining": _findings_data(outcome.remaining),
+        "notes": list(outcome.notes),
+    }
+
+
+def _findings_data(findings: tuple[Finding, ...]) -> Any:
+    return diagnosis_data(Diagnosis(findings))["findings"]
+
+
+def _pin_data(pin: Pin) -> dict[str, Any]:
+    variant = None if pin.wheel else pin.builds[0]
+    return {
+        "name": pin.name,
+        "version": pin.version,
+        "requirement": _shown_requirement(pin),
+        "index": without_credentials(torch_index(variant)) if variant else None,
+        "community": bool(pin.wheel and pin.wheel.community),
+        "reason": pin.reason,
+    }
+
+
+def _shown_requirement(pin: Pin) -> str:
+    return re.sub(r"\w+://\S+", lambda url: without_credentials(url[0]), exact_requirement(pin))
+
+
+def _wanted(pin: Pin) -> str:
+    return pin.wheel.filename if pin.wheel else _shown_requirement(pin)
+
+
+def _source(pin: Pin) -> str | None:
+    if pin.wheel:
+        kind = "a community build, " if pin.wheel.community else ""
+        return f"{kind}from {pin.wheel.source}" if pin.wheel.source else None
+    return f"from {without_credentials(torch_index(pin.builds[0]))}" if pin.builds[0] else None
+
+
+def _repair_lines(outcome: Outcome) -> list[str]:
+    return [line for summary in outcome.repairs for line in wrap(summary, "  ", "      ")]

@@ -1,0 +1,96 @@
+"""Cuts a log of any size down to the parts that matter, in one pass and bounded memory."""
+
+import codecs
+import itertools
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import BinaryIO
+
+from torchmend.diagnose.log.matching import occurrences
+from torchmend.knowledge.signatures import Signature, signatures
+from torchmend.model.errors import InputError
+from torchmend.model.text import decode, printable, sniff_encoding
+from torchmend.observe.text.phrases import Haystack, phrase
+
+_BLOCK = 64 * 1024
+_BLOCKS_AT_EACH_END = 4
+_BEFORE, _AFTER = 6000, 1000  # characters kept around a message: room for its traceback
+_WINDOWS_FOR_EACH_SIGNATURE = 3
+_TRIES_IN_A_BLOCK = 40
+_SEAM = "\n" * 3
+
+
+def excerpt_of_text(text: str) -> str:
+    return _excerpt(text[start : start + _BLOCK] for start in range(0, len(text), _BLOCK))
+
+
+def excerpt_of_stream(stream: BinaryIO, name: str) -> str:
+    head = stream.read(_BLOCK * _BLOCKS_AT_EACH_END)
+    encoding = sniff_encoding(head[:8192])
+    if encoding is None:
+        raise InputError(f"{name} holds binary data, not a log. Give the text of the error.")
+    first = stream.read(_BLOCK)
+    if not first:
+        return decode(head) or ""
+    start = (head[offset : offset + _BLOCK] for offset in range(0, len(head), _BLOCK))
+    blocks = itertools.chain(start, [first], iter(lambda: stream.read(_BLOCK), b""))
+    return _excerpt(codecs.iterdecode(blocks, encoding, "replace"))
+
+
+def _excerpt(blocks: Iterator[str]) -> str:
+    """Both ends of the log, and between them the surroundings of each known message."""
+    head = "".join(itertools.islice(blocks, _BLOCKS_AT_EACH_END))
+    tail: deque[str] = deque()
+    middle: list[str] = []
+    seen: Counter[str] = Counter()
+    before, cut = head[-_BEFORE:], False
+    for block in blocks:
+        tail.append(block)
+        if len(tail) > _BLOCKS_AT_EACH_END:
+            leaving, cut = tail.popleft(), True
+            middle.extend(_windows(before + leaving + tail[0][:_AFTER], len(before), seen))
+            before = leaving[-_BEFORE:]
+    return _SEAM.join([head, *middle, "".join(tail)]) if cut else head + "".join(tail)
+
+
+def _windows(text: str, new_from: int, seen: Counter[str]) -> Iterator[str]:
+    haystack = Haystack(printable(text.replace("\r", "\n")) if "\x1b" in text else text)
+    new_from = max(0, new_from - _AFTER - (len(text) - len(haystack.text)))
+    spans = []
+    for signature, phrases in _candidates(haystack.words & _vocabulary()):
+        if seen[signature.id] >= _WINDOWS_FOR_EACH_SIGNATURE:
+            continue
+        hits = occurrences(signature, haystack, phrases, _TRIES_IN_A_BLOCK)
+        if hit := next((hit for hit in hits if hit.start >= new_from), None):
+            seen[signature.id] += 1
+            spans.append((max(0, hit.start - _BEFORE), hit.end + _AFTER))
+    for start, end in _joined(spans):
+        yield haystack.text[start:end]
+
+
+@cache
+def _vocabulary() -> frozenset[bytes]:
+    phrases = (phrase(text) for signature in signatures() for text in signature.match)
+    options = (option for each in phrases for need in each.words for option in need)
+    return frozenset(word for option in options for word in option)
+
+
+@lru_cache(maxsize=64)
+def _candidates(words: frozenset[bytes]) -> list[tuple[Signature, list[str]]]:
+    """The phrases worth a search among these words. Most blocks of a log have the same ones."""
+    found = (
+        (signature, [text for text in signature.match if phrase(text).may_be_among(words)])
+        for signature in signatures()
+    )
+    return [(signature, phrases) for signature, phrases in found if phrases]
+
+
+def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined

@@ -1,0 +1,123 @@
+"""Finds the signatures that a log bears out."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+
+from torchmend.diagnose.log.conditions import CONDITIONS, Scene
+from torchmend.knowledge.signatures import Signature, module_owners, signatures
+from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import normalize_name
+from torchmend.observe.text.log import Log
+from torchmend.observe.text.phrases import Haystack, Hit, phrase
+from torchmend.observe.text.tracebacks import package_in
+
+_HITS_AT_EACH_END = 12
+_MAX_HITS = 500
+_LOADER_FRAMES = re.compile(r"torch[\\/]*_?(?:ops|library|classes)\b")
+
+
+@dataclass(frozen=True)
+class Match:
+    signature: Signature
+    start: int
+    end: int
+    values: Mapping[str, str]
+
+
+def find_matches(log: Log, snapshot: Snapshot) -> list[Match]:
+    """One reading of each message: the weightiest signature claims it."""
+    found = [match for signature in signatures() for match in _matches(signature, log, snapshot)]
+    found.sort(key=lambda match: -match.signature.weight)
+    kept: list[Match] = []
+    claimed: list[tuple[int, int]] = []
+    for _, group in itertools.groupby(found, key=lambda match: match.signature.id):
+        matches = list(group)
+        # A message that is repeated without its traceback is still the same message.
+        taken = {_wording(match, log) for match in matches if _overlaps(match, claimed)}
+        fresh = [match for match in matches if _wording(match, log) not in taken]
+        claimed.extend(log.message_at(match.start, match.end) for match in fresh)
+        kept.extend(fresh)
+    return kept
+
+
+def occurrences(
+    signature: Signature, haystack: Haystack, phrases: Iterable[str], tries: int
+) -> Iterator[Hit]:
+    """Where these phrases of a signature occur with values that it allows."""
+    for text in phrases:
+        hits = itertools.islice(phrase(text).find(haystack), tries)
+        yield from (hit for hit in hits if _allowed(signature, hit.values))
+
+
+def distribution_of(module: str) -> str:
+    top = module.partition(".")[0]
+    return module_owners().get(top.lower().strip("_")) or normalize_name(top).strip("-")
+
+
+def _matches(signature: Signature, log: Log, snapshot: Snapshot) -> Iterator[Match]:
+    if signature.platform not in (None, snapshot.platform):
+        return
+    found = occurrences(signature, log.whole, signature.match, _MAX_HITS)
+    hits = sorted(found, key=lambda hit: hit.start)
+    if not hits or not _holds(log.whole, signature.anywhere, signature.not_anywhere):
+        return
+    del hits[_HITS_AT_EACH_END:-_HITS_AT_EACH_END]
+    for hit in hits:
+        values = _parties(hit, log) | hit.values
+        message = Haystack(log.whole.text[slice(*log.unwrapped_at(hit.start, hit.end))])
+        scene = Scene(log, snapshot, hit.start, message.text, values)
+        if (
+            _allowed(signature, dict.fromkeys(signature.where, "") | values)
+            and _holds(message, signature.line, signature.not_line)
+            and _holds(log.near(hit.start, hit.end), signature.near, signature.not_near)
+            and (signature.test is None or CONDITIONS[signature.test](scene))
+        ):
+            yield Match(signature, hit.start, hit.end, values)
+
+
+def _allowed(signature: Signature, values: Mapping[str, str]) -> bool:
+    return all(
+        re.fullmatch(pattern, values[name], re.IGNORECASE)
+        for name, pattern in signature.where.items()
+        if name in values
+    )
+
+
+def _holds(haystack: Haystack, wanted: tuple[str, ...], unwanted: tuple[str, ...]) -> bool:
+    return (not wanted or haystack.holds(wanted)) and not haystack.holds(unwanted)
+
+
+def _parties(hit: Hit, log: Log) -> dict[str, str]:
+    """The packages involved in a message.
+
+    `provider` supplies the module that it names, `owner` holds the file that failed, and
+    `caller` is the innermost package that is neither the provider nor torch.
+    """
+    first, _ = log.unwrapped_at(hit.start, hit.end)
+    traceback = log.traceback_at(hit.start)
+    frames = traceback.frames if traceback else ()
+    callers = [
+        distribution_of(package)
+        for frame in reversed(frames)
+        if (package := frame.party) and not _LOADER_FRAMES.search(frame.path)
+    ]
+    module = hit.values.get("module") or hit.values.get("package", "")
+    provider = distribution_of(module)
+    in_message = package_in(log.whole.text[first : hit.end])
+    known = module_owners().get(module.lower().strip("_"))
+    parties = {
+        "provider": provider,
+        "owner": distribution_of(in_message) if in_message else known or next(iter(callers), ""),
+        "caller": next((name for name in callers if name not in (provider, "torch")), ""),
+    }
+    return {role: name for role, name in parties.items() if name}
+
+
+def _wording(match: Match, log: Log) -> str:
+    return "".join(filter(str.isalnum, log.whole.lowered[match.start : match.end]))
+
+
+def _overlaps(match: Match, spans: list[tuple[int, int]]) -> bool:
+    return any(match.start < end and start < match.end for start, end in spans)

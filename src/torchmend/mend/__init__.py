@@ -1,0 +1,1 @@
+"""From findings to a change: choosing, searching, trying, and the transaction."""

@@ -1,0 +1,72 @@
+"""The best plan for a request, or the nearest request that has one."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from torchmend.knowledge.releases import torch_releases
+from torchmend.mend.plan.companions import Catalog, goes_with_torch, known_catalog
+from torchmend.mend.plan.stack import stack_plans
+from torchmend.mend.plan.torch_choice import by_nearness
+from torchmend.model.machine import Driver
+from torchmend.model.plan import NoFit, Plan, Request
+from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import numbers, series
+
+_Alternative = tuple[str, list[Request], Snapshot]  # the sentence takes what would be installed
+
+
+def choose_stack(
+    requests: Sequence[Request], snapshot: Snapshot, catalog: Catalog = known_catalog
+) -> Plan:
+    """The best plan. Pure, unless the catalog is not. Raises `NoFit` with the nearest that fits."""
+    try:
+        return next(stack_plans(requests, snapshot, catalog))
+    except NoFit as refusal:
+        nearest = refusal.nearest or _nearest(list(requests), snapshot, catalog)
+        raise NoFit(refusal.reason, nearest) from None
+
+
+def _nearest(requests: list[Request], snapshot: Snapshot, catalog: Catalog) -> str | None:
+    for sentence, wanted, changed in _alternatives(requests, snapshot):
+        try:
+            plan = next(stack_plans(wanted, changed, catalog))
+        except NoFit:
+            continue
+        if not plan.empty:
+            pins = (f"{pin.name} {pin.version or ''}".strip() for pin in plan.pins)
+            return f"{sentence}: {', '.join(pins)}."
+    return None
+
+
+def _alternatives(requests: list[Request], snapshot: Snapshot) -> Iterator[_Alternative]:
+    """The smallest concession first."""
+    torch = next((request for request in requests if request.name == "torch"), None)
+    others = [request for request in requests if request is not torch]
+    freed = [Request(r.name) if goes_with_torch(r.name) or r.url else r for r in others]
+    if freed != others:
+        yield "Other versions fit", [*filter(None, [torch]), *freed], snapshot
+    held = snapshot.torch.version if snapshot.torch else None
+    if asked := (torch and torch.specifier.lstrip("=<>~!")) or held:
+        known = [release.version for release in torch_releases()]
+        for version in by_nearness(known, asked):
+            sentence = f"The nearest that fits is with torch=={version}"
+            yield sentence, [Request("torch", f"=={version}"), *others], snapshot
+    if snapshot.machine.driver.version:
+        machine = replace(snapshot.machine, driver=Driver())
+        yield "With a newer driver these fit", requests, replace(snapshot, machine=machine)
+    for python in _other_pythons(snapshot):
+        interpreter = replace(snapshot.interpreter, version=python, free_threaded=False)
+        changed = replace(snapshot, interpreter=interpreter)
+        yield f"With Python {python} these fit", requests, changed
+    for dropped in reversed(others):
+        rest = [request for request in requests if request is not dropped]
+        yield f"Without {dropped.name} the rest fits", rest, snapshot
+    if snapshot.torch is None:
+        specifier = torch.specifier if torch else ""
+        yield "A CPU build fits", [Request("torch", specifier, variant="cpu")], snapshot
+
+
+def _other_pythons(snapshot: Snapshot) -> list[str]:
+    here = numbers(snapshot.interpreter.version)[1]
+    known = {series(python) or "" for release in torch_releases() for python in release.pythons}
+    return sorted(known, key=lambda python: (abs(numbers(python)[1] - here), numbers(python)))

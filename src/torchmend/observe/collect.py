@@ -1,0 +1,132 @@
+"""Takes a snapshot of an environment on disk. None of its packages is run."""
+
+import gc
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TypeVar
+
+from torchmend.model.errors import TorchmendError
+from torchmend.model.finding import Unchecked
+from torchmend.model.machine import Machine
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
+from torchmend.observe.compilers import collect_toolchain
+from torchmend.observe.environment.distributions import read_distributions
+from torchmend.observe.environment.integrity import collect_file_faults
+from torchmend.observe.environment.interpreter import describe_interpreter, platform_of
+from torchmend.observe.environment.journal import interrupted_change
+from torchmend.observe.environment.launcher import is_active
+from torchmend.observe.environment.locate import Located
+from torchmend.observe.environment.machine import collect_machine, vc_runtimes
+from torchmend.observe.environment.search_path import with_search_path
+from torchmend.observe.environment.shadows import collect_shadows
+from torchmend.observe.environment.torch_build import read_torch_build
+from torchmend.observe.imports.collect import collect_imports, screen_imports
+from torchmend.observe.native.collect import collect_native
+from torchmend.observe.second_core import SecondCore
+from torchmend.observe.site import Site
+from torchmend.system.files import FileView
+from torchmend.system.host import host_platform, user_shell
+
+T = TypeVar("T")
+_VARIABLES = re.compile(
+    r"PATH|LD_LIBRARY_PATH|LD_PRELOAD|CC|CXX|INCLUDE|MAX_JOBS|BNB_CUDA_VERSION|NVIDIA_VISIBLE_DEVICES"
+    r"|WINEDLLOVERRIDES"
+    r"|PYTHON(PATH|HOME|USERBASE|NOUSERSITE|UTF8)|(CUDA|CUDNN|TRITON|TORCH|TORCHINDUCTOR|PYTORCH)_.*"
+)
+
+
+def open_site(located: Located, view: FileView | None = None) -> Site:
+    return _open(located, view or FileView())[0]
+
+
+def collect(
+    located: Located, view: FileView | None = None, machine: Machine | None = None
+) -> Snapshot:
+    """`machine` saves asking the driver again."""
+    foreign = platform_of(located.executable) != host_platform()
+    answers = [machine or Machine()]
+    # The driver can take longer to answer than the files take to read.
+    asking = threading.Thread(target=lambda: answers.append(collect_machine()), daemon=True)
+    if machine is None and not foreign:
+        asking.start()
+    site, reasons = _open(located, view or FileView())
+    with _collector_paused():
+        snapshot = _examine(site, reasons)
+    if asking.ident:
+        asking.join()
+    runtimes = tuple(vc_runtimes(site)) if site.platform == "windows" else None
+    machine = replace(answers[-1], vc_runtimes=runtimes)
+    return replace(snapshot, chosen_because=located.because, machine=machine)
+
+
+def _open(located: Located, view: FileView) -> tuple[Site, dict[str, str]]:
+    platform = platform_of(located.executable)
+    foreign = platform != host_platform()
+    variables = {} if foreign else {k: v for k, v in os.environ.items() if _VARIABLES.fullmatch(k)}
+    described = describe_interpreter(located, view)
+    interpreter, reasons = with_search_path(described, platform, variables, view)
+    distributions = read_distributions(interpreter, view)
+    torch = next((found for found in distributions if found.name == "torch"), None)
+    build = read_torch_build(torch, interpreter, platform, view) if torch else None
+    return Site(view, platform, foreign, interpreter, distributions, build, variables), reasons
+
+
+def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
+    unchecked = []
+
+    def attempt(what: str, analysis: Callable[[], T]) -> T | None:
+        """Files can be damaged in ways nobody foresaw; that must not cost the other findings."""
+        try:
+            return analysis()
+        except TorchmendError:
+            raise
+        except Exception as error:
+            if os.environ.get("TORCHMEND_DEBUG"):
+                raise
+            unchecked.append(Unchecked(what, f"the analysis failed with {error!r:.120}"))
+            return None
+
+    with SecondCore(site, screen_imports, collect_native, collect_file_faults) as helper:
+        imports = attempt("imports", lambda: collect_imports(site, helper))
+        toolchain = attempt("compilers", lambda: collect_toolchain(site))
+        file_faults = attempt("installed files", lambda: helper.result(collect_file_faults))
+        native = attempt("native libraries", lambda: helper.result(collect_native))
+    interpreter = site.interpreter
+    snapshot = Snapshot(
+        platform=site.platform,
+        foreign=site.foreign,
+        shell=None if site.foreign else user_shell(),
+        interpreter=interpreter,
+        distributions=site.distributions,
+        torch=site.torch,
+        variables=None if site.foreign else site.variables,
+        file_faults=file_faults or (),
+        shadows=tuple(collect_shadows(site, reasons)),
+        native=native,
+        imports=imports,
+        toolchain=toolchain,
+        no_compiler_hook=_has_no_compiler_hook(site),
+        interrupted_change=interpreter.prefix and interrupted_change(site.view, interpreter.prefix),
+    )
+    return replace(snapshot, unchecked=tuple(unchecked))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The analyses build millions of objects that all stay alive; searching them finds nothing."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _has_no_compiler_hook(site: Site) -> bool:
+    triton = next(filter(None, map(site.installed.get, TRITON_DISTRIBUTIONS)), None)
+    return is_active(site.interpreter.search_path, triton.version if triton else None, site.view)

@@ -1,0 +1,285 @@
+"""The ways in which a name or a module can exist without a statement that plainly makes it."""
+
+from __future__ import annotations
+
+import fnmatch
+import mmap
+import os
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from torchmend.knowledge.imports import Witness, guards, removal_of, witnesses
+from torchmend.model.versions import numbers
+from torchmend.observe.imports.masking import mask_long_strings
+from torchmend.observe.imports.source import (
+    Source,
+    has_word,
+    running_text,
+    word_offsets,
+)
+from torchmend.observe.imports.values import Fault, Location, Module
+
+if TYPE_CHECKING:
+    from torchmend.observe.imports.world import World
+
+# Each starts with plain text, which the regular expression engine finds quickly.
+_BINDS_ANYWHERE = (
+    re.compile(r"globals(?<!\wglobals)\(\)(?!\[.*?\](?! *=[^=])|\.(?:get|keys|items|copy)\(|:)"),
+    re.compile(r"modules(?:\[|\.get\()(?:__name__|[\w\"'.]+\] *=[^=])"),
+    re.compile(r"import_module\(__name__\)"),
+)
+_BINDS_AT_TOP_LEVEL = re.compile(
+    r"\b(?:vars\(\)|locals\(\)|exec\(|global_enum)|\n\w[\w.]*\((?:.*[ (=])?__name__\b"
+)
+_DECLARATIONS = (
+    re.compile(r"\n(\w+)", re.ASCII),
+    re.compile(r"\n(?:def|class) (\w+)", re.ASCII),
+    re.compile(r"\n[^\S\n]+(\w+),(?=\n)", re.ASCII),
+    re.compile(r'"(\w+)', re.ASCII),
+    re.compile(r" as (\w+)", re.ASCII),
+    re.compile(r"import (\w+)", re.ASCII),
+)
+_NAME_TEMPLATE = re.compile(r"""f["'](\w+_)\{[\w.]+\}["']""")
+_ADDS_MODULES = re.compile(r"modules(?:\[(?!__name__\]).*\] *=[^=]|\.(?:setdefault|update)\()")
+_HOOKS_IMPORTS = re.compile(r"meta_path|__path__(?: *\+?=[^=]|\.(?:append|insert|extend))")
+_CHANGES_PATH = re.compile(
+    r"sys\.path(?:\.(?:append|insert|extend)| *\+?=[^=])|addsitedir|meta_path"
+)
+_STAR = re.compile(r"from +\.([\w.]*) +import +\*")
+_NEARBY = 500  # characters
+
+
+class Absence:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._view = world.site.view
+        self._texts: dict[Witness, tuple[set[str] | None, str]] = {}
+        self._templates: dict[Module, tuple[str, ...]] = {}
+        self._witnesses = {name: row for row in witnesses() for name in row.modules}
+        self._patched: dict[tuple[Fault, str], bool] = {}
+        self._dynamic: dict[Module, bool] = {}
+
+    def is_readable(self, module: Module) -> bool:
+        """Whether its text, or the files that vouch for it, can show that it lacks a name."""
+        return module.source is not None or self.witness(module.name) is not None
+
+    def is_known_to_be_gone(self, module: Module, name: str) -> bool:
+        """For modules too dynamic to judge; no statement in them binds the name."""
+        row = removal_of(f"{module.name}.{name}")
+        if row is None or row.name != f"{module.name}.{name}":
+            return False
+        owner = self._world.site.installed.get(row.package)
+        return owner is not None and numbers(owner.version) >= numbers(row.removed_in)
+
+    def is_witnessed(self, module: Module, name: str) -> bool:
+        """Whether stubs, headers or a template know a name that code may add."""
+        witness = self.witness(module.name)
+        if witness is None:
+            stub = self._view.read_text(f"{module.path}i") if self._has_stub(module) else None
+            return stub is not None and has_word(stub, name)
+        if module.source and module not in self._templates:
+            self._templates[module] = tuple(_NAME_TEMPLATE.findall(module.source.code))
+        if name.startswith(self._templates.get(module, ())):
+            return True
+        declared, headers = self._witness_texts(witness, module)
+        if witness.stubs and (declared is None or name in declared):
+            return True
+        return has_word(headers, name.lower())
+
+    def is_in_binaries(self, module: Module, name: str) -> bool:
+        """The slowest question, so the last to ask."""
+        witness = self.witness(module.name)
+        if witness is None:
+            return False
+        if name.isalnum() and name.islower() and module.source:
+            return name in witness.words  # a plain word is in every binary by chance
+        binaries = self._files(module, witness.binaries)
+        if witness.binaries and not binaries:
+            return True
+        return any(self._binary_holds(path, name) for path in binaries)
+
+    def may_bind_unseen(self, module: Module, name: str) -> bool:
+        if module.source is None:
+            return False
+        code = module.source.code
+        if self.witness(module.name):
+            return _is_quoted(code, name)
+        if module not in self._dynamic:
+            self._dynamic[module] = any(
+                pattern.search(code) for pattern in _BINDS_ANYWHERE
+            ) or bool(_BINDS_AT_TOP_LEVEL.search(running_text(code)))
+        # A decorator or a loop may export under a name that is written only as a string.
+        return self._dynamic[module] or _is_quoted(code, name)
+
+    def lazy_module_lacks(self, module: Module, source: Source, name: str) -> bool:
+        if (
+            name.startswith("__")
+            or name.endswith(guards("lazy_fallbacks"))
+            or has_word(source.code, name)
+        ):
+            return False
+        if name.isalpha() and name.islower() and _STAR.search(source.code):
+            return False  # a probe for a submodule, not worth a search of every file
+        quoted = f'"{name}"'.encode()
+        for written in _STAR.findall(source.code):
+            origin = self._world.find(module.absolute("." + written))
+            if origin is None or origin.path is None:
+                continue  # the block never runs, so a misspelt module goes unnoticed there
+            paths = (
+                self._sources_below(origin.folders[0], name) if origin.folders else [origin.path]
+            )
+            for path in paths:
+                data = self._view.read_bytes(path) or b""
+                if quoted in data or b"class " + name.encode() in data:
+                    return False
+        return True
+
+    def lacks_module(self, parent: Module, leaf: str) -> bool:
+        """The parent's folder has no such file: is that the last word?"""
+        if parent.path is None:
+            return self._world.finder.sees_everything
+        source = self._world.finder.read(parent)
+        if source is None:
+            return False
+        if parent.top not in self._world.followed and self._world.finder.has_compiled(parent):
+            return False  # compiled code can make submodules
+        plain = source.lazy_from is None and not self.witness(parent.name)
+        if plain and _ADDS_MODULES.search(source.code):
+            return False
+        return not any(_may_serve(ancestor, leaf) for ancestor in self._lineage(parent))
+
+    def is_patched(self, fault: Fault, chain: tuple[Location, ...]) -> bool:
+        """Whether code that has run may have supplied what is missing from the outside."""
+        key = (fault, chain[-1].module.top)
+        if key not in self._patched:
+            self._patched[key] = self._find_patch(*key)
+        return self._patched[key]
+
+    def _find_patch(self, fault: Fault, importer: str) -> bool:
+        ran = [found for found in self._world.modules.values() if found and found.source]
+        texts = [found.source.code for found in ran if found.source]
+        if fault.lack == "name":
+            return any(_assigns_attribute(code, fault.name) for code in texts)
+        if fault.lack == "version":
+            return False
+        meddlers = [found for found in ran if found.top not in self._world.self_contained]
+        return any(
+            _registers_module(found.source.code, fault.module)
+            or (
+                fault.lack == "package"
+                and found.top == importer
+                and _CHANGES_PATH.search(found.source.code)
+            )
+            for found in meddlers
+            if found.source
+        )
+
+    def _has_stub(self, module: Module) -> bool:
+        folder, name = os.path.split(module.path or "")
+        return name + "i" in self._view.entries(folder)
+
+    def _lineage(self, module: Module) -> Iterator[Source]:
+        name = module.name
+        while name:
+            ancestor = self._world.find(name)
+            if source := ancestor and self._world.finder.read(ancestor):
+                yield source
+            name = name.rpartition(".")[0]
+
+    def witness(self, name: str) -> Witness | None:
+        return self._witnesses.get(name)
+
+    def _witness_texts(self, witness: Witness, module: Module) -> tuple[set[str] | None, str]:
+        if witness not in self._texts:
+            stubs, headers = (
+                "\n".join(
+                    self._view.read_text(path) or "" for path in self._files(module, patterns)
+                )
+                for patterns in (witness.stubs, witness.headers)
+            )
+            self._texts[witness] = _declared_names(stubs), headers.lower()
+        return self._texts[witness]
+
+    def _files(self, module: Module, patterns: tuple[str, ...]) -> list[str]:
+        package = self._world.find(module.top)
+        found = []
+        for root in package.folders if package else ():
+            for pattern in patterns:
+                *parts, leaf = pattern.split("/")
+                folder = os.path.join(root, *parts)
+                names = fnmatch.filter(self._view.entries(folder), leaf)
+                found += [os.path.join(folder, name) for name in names]
+        return found
+
+    def _binary_holds(self, path: str, name: str) -> bool:
+        try:
+            with (
+                open(self._view.real_path(path), "rb") as stream,
+                mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+            ):
+                return data.find(name.encode() + b"\0") >= 0
+        except (OSError, ValueError):
+            return True
+
+    def _sources_below(self, folder: str, name: str) -> Iterator[str]:
+        """Likely files first: BertModel is probably in the folder bert."""
+        wanted = name.lower()
+
+        def likeness(entry: str) -> tuple[int, bool]:
+            letters, shared = entry.replace("_", ""), 0
+            while shared < len(letters) and wanted.startswith(letters[: shared + 1]):
+                shared += 1
+            return -shared, ("Model" in name) != entry.startswith("model")
+
+        entries = self._view.entries(folder)
+        for entry in sorted(entries, key=likeness):
+            if entries[entry] and entry != "__pycache__":
+                yield from self._sources_below(os.path.join(folder, entry), name)
+            elif entry.endswith(".py"):
+                yield os.path.join(folder, entry)
+
+
+def _declared_names(stubs: str) -> set[str] | None:
+    """None without stubs, since then nothing can be told."""
+    text = "\n" + mask_long_strings(stubs)
+    return {name for pattern in _DECLARATIONS for name in pattern.findall(text)} if stubs else None
+
+
+def _may_serve(package: Source, leaf: str) -> bool:
+    """Whether a package's code may make a module of this name below it."""
+    code = package.code
+    hooks = _HOOKS_IMPORTS.search(code) is not None
+    if hooks and package.lazy_from is None:
+        return True
+    derived = hooks and leaf.endswith(tuple(map(str.lower, guards("lazy_fallbacks"))))
+    return derived or (_names_module(code, leaf) and bool(hooks or _ADDS_MODULES.search(code)))
+
+
+def _is_quoted(code: str, name: str) -> bool:
+    return f'"{name}"' in code or f"'{name}'" in code
+
+
+def _names_module(code: str, name: str) -> bool:
+    return any(f"{start}{name}{end}" in code for start in "\"'." for end in "\"'")
+
+
+def _registers_module(code: str, name: str) -> bool:
+    """Whether it may put the module into sys.modules."""
+    return any(
+        quote + name + quote in code[max(0, added.start() - _NEARBY) : added.end() + _NEARBY]
+        for added in _ADDS_MODULES.finditer(code)
+        for quote in "\"'"
+    )
+
+
+def _assigns_attribute(code: str, name: str) -> bool:
+    for at in word_offsets(code, name):
+        before = code[code.rfind("\n", 0, at) + 1 : at]
+        after = code[at + len(name) : at + len(name) + 4].lstrip()
+        assigned = after.startswith("=") and not after.startswith("==")
+        if assigned and before.endswith(".") and not before.endswith(("self.", "cls.")):
+            return True
+        if before.endswith(('"', "'")) and "setattr(" in code[max(0, at - 200) : at]:
+            return True
+    return False

@@ -1,0 +1,149 @@
+"""Operations on strings, containers and versions: a short list of pure ones, done for real."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from packaging.version import Version
+
+from torchmend.observe.imports.values import (
+    UNKNOWN,
+    Fault,
+    InstalledText,
+    InstalledVersion,
+    Partial,
+    Value,
+    installed_text,
+    is_data,
+    truth,
+)
+
+if TYPE_CHECKING:
+    from torchmend.observe.imports.world import World
+
+_MAX_LENGTH = 10_000
+_TEXT_METHODS = {
+    *("lower", "upper", "strip", "lstrip", "rstrip", "removeprefix", "removesuffix"),
+    *("split", "rsplit", "partition", "rpartition", "startswith", "endswith", "isdigit", "count"),
+    *("replace", "join"),
+}
+_VERSION_PARTS = {
+    *("major", "minor", "micro", "release", "base_version", "public", "local"),
+    *("is_devrelease", "is_prerelease", "dev"),
+}
+_OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+_NEGATED = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+def apply(function: Callable[..., Any], *arguments: Value) -> Value:
+    if not is_data(arguments):
+        return UNKNOWN
+    try:
+        result = function(*arguments)
+    except (TypeError, ValueError, LookupError, AttributeError, OverflowError):
+        return UNKNOWN
+    too_long = isinstance(result, str | list | tuple) and len(result) > _MAX_LENGTH
+    return UNKNOWN if too_long else result
+
+
+def parse_version(text: Value) -> Value:
+    if not isinstance(text, InstalledText):
+        return apply(Version, text)
+    version = apply(InstalledVersion, str(text))
+    if version is not UNKNOWN:
+        version.distribution = text.distribution
+    return version
+
+
+def attribute(owner: Value, name: str) -> Value:
+    if isinstance(owner, Version) and name in _VERSION_PARTS:
+        return _tagged(getattr(owner, name), owner)
+    if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
+        return getattr(owner, name)
+    return UNKNOWN
+
+
+def call_method(owner: Value, name: str, arguments: list[Value], keywords: Value) -> Value:
+    if keywords:
+        return UNKNOWN
+    if isinstance(owner, str) and name in _TEXT_METHODS:
+        return _tagged(apply(getattr(str(owner), name), *arguments), owner)
+    if isinstance(owner, dict) and name in ("keys", "values", "items"):
+        return list(getattr(owner, name)())
+    if isinstance(owner, dict) and name == "get" and arguments and isinstance(arguments[0], str):
+        return owner.get(*arguments[:2])
+    if isinstance(owner, Partial) and name == "get" and arguments:
+        return item(owner, arguments[0])
+    if isinstance(owner, set) and name == "union":
+        return apply(owner.union, *arguments)
+    return UNKNOWN
+
+
+def item(container: Value, key: Value) -> Value:
+    container = container.known if isinstance(container, Partial) else container
+    if isinstance(container, str | tuple | list | dict) and isinstance(key, str | int | slice):
+        try:
+            return container[key]  # type: ignore[index]
+        except (TypeError, ValueError, LookupError):
+            pass
+    return UNKNOWN
+
+
+def compare(world: World, symbol: str, left: Value, right: Value) -> Value:
+    if symbol in ("is", "is not"):
+        return _negate(_is_same(left, right), symbol == "is not")
+    if symbol in ("in", "not in"):
+        container = list(right) if isinstance(right, dict) else right
+        return _negate(apply(operator.contains, container, left), symbol == "not in")
+    if any(getattr(side, "compares_as_version", False) for side in (left, right)):
+        left, right = _as_version(left), _as_version(right)
+    result = apply(_OPERATORS[symbol], left, right)
+    if result is not UNKNOWN:
+        _note_version_check(world, symbol if result else _NEGATED[symbol], left, right)
+    return result
+
+
+def _note_version_check(world: World, holds: str, left: Value, right: Value) -> None:
+    """Should a `raise` follow, the opposite of what holds is what the code wants."""
+    if isinstance(right, InstalledVersion):
+        holds, left, right = _MIRRORED.get(holds, holds), right, left
+    if isinstance(left, InstalledVersion) and type(right) is Version:
+        wanted = _NEGATED[holds] + right.public
+        world.last_version_check = Fault("version", "", wanted, distribution=left.distribution)
+
+
+def _as_version(value: Value) -> Value:
+    if isinstance(value, tuple):
+        value = apply(lambda parts: ".".join(map(str, parts)), value)
+    return value if isinstance(value, Version) else parse_version(value)
+
+
+def _is_same(left: Value, right: Value) -> Value:
+    if truth(left) is None or truth(right) is None:
+        return UNKNOWN
+    singleton = any(side is None or isinstance(side, bool) for side in (left, right))
+    return left is right if singleton else UNKNOWN
+
+
+def _negate(value: Value, wanted: bool) -> Value:
+    return not value if wanted and value is not UNKNOWN else value
+
+
+def _tagged(result: Value, origin: Value) -> Value:
+    """A piece of an installed version still belongs to its distribution."""
+    distribution = getattr(origin, "distribution", None)
+    if distribution and isinstance(result, str):
+        return installed_text(result, distribution)
+    if distribution and isinstance(result, list) and result:
+        return [_tagged(result[0], origin), *result[1:]]
+    return result

@@ -1,0 +1,305 @@
+"""Runs statements on paper. A branch that cannot be decided is not run; its names turn unclear."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from torchmend.knowledge.imports import guards
+from torchmend.model.versions import numbers
+from torchmend.observe.imports.calls import Returned
+from torchmend.observe.imports.expressions import assign, evaluate, forget, run_for_effect
+from torchmend.observe.imports.source import Statement, parse, with_hollow_functions
+from torchmend.observe.imports.undecided import always_raises, leave_undecided, skip
+from torchmend.observe.imports.values import (
+    MAYBE,
+    OBJECT,
+    Class,
+    Frame,
+    Function,
+    Library,
+    Outcome,
+    Raised,
+    Undecided,
+    Value,
+    forced,
+    truth,
+)
+
+FUEL = 2000
+_LONG_STATEMENT = 1500
+_MAX_ITERATIONS = 40
+_SURE_IN_STDLIB = re.compile(r"(?:importlib|os|sys|warnings|logging|functools|operator)\b")
+
+
+class _Break(Exception):
+    pass
+
+
+class _Continue(Exception):
+    pass
+
+
+def run_top_level(frame: Frame, statement: Statement, outcome: Outcome) -> None:
+    text = statement.text
+    if len(text) > _LONG_STATEMENT:
+        text = with_hollow_functions(text)
+    body = parse(text)
+    if body is None:
+        frame.names.update(dict.fromkeys(re.findall(r"\w+", text), MAYBE))
+        return
+    try:
+        run_block(frame, body)
+    except (Undecided, Returned, _Break, _Continue):
+        skip(frame, body)
+    except Raised as raised:
+        outcome.raised = raised.through(None)
+    outcome.body = body
+
+
+def run_block(frame: Frame, body: Iterable[ast.stmt]) -> None:
+    world = frame.world
+    for node in body:
+        world.fuel -= 1
+        if world.fuel < 0:
+            raise Undecided
+        _RUNNERS.get(type(node), leave_undecided)(frame, node)
+
+
+def _import(frame: Frame, node: ast.Import) -> None:
+    world, at = frame.world, frame.at(node)
+    for alias in node.names:
+        if not _is_lazy(frame):
+            module = world.import_module(alias.name, at)
+            world.doubts += isinstance(module, Library) and not _SURE_IN_STDLIB.match(alias.name)
+        bound = alias.name if alias.asname else alias.name.partition(".")[0]
+        frame.names[alias.asname or bound] = world.names.imported(bound, None, at)
+
+
+def _import_from(frame: Frame, node: ast.ImportFrom) -> None:
+    world, at, lazy = frame.world, frame.at(node), _is_lazy(frame)
+    origin = frame.module.absolute("." * node.level + (node.module or ""))
+    module = None if lazy else world.import_module(origin, at)
+    for alias in node.names:
+        if alias.name != "*":
+            if not lazy and not (isinstance(module, Library) and _SURE_IN_STDLIB.match(origin)):
+                world.import_name(module, alias.name, at)
+            bound = world.names.imported(origin, alias.name, at, lazy)
+            frame.names[alias.asname or alias.name] = bound
+
+
+def _is_lazy(frame: Frame) -> bool:
+    source = frame.module.source
+    return source is not None and source.is_lazy_at(frame.offset) and not frame.depth
+
+
+def _assign(frame: Frame, node: ast.Assign) -> None:
+    value = evaluate(frame, node.value)
+    for target in node.targets:
+        assign(frame, target, value)
+
+
+def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:
+    if node.value:
+        assign(frame, node.target, evaluate(frame, node.value))
+    elif isinstance(node.target, ast.Name):
+        frame.names.setdefault(node.target.id, MAYBE)
+    if not frame.depth:
+        _evaluate_annotations(frame, [node.annotation])
+
+
+def _evaluate_annotations(frame: Frame, annotations: Iterable[ast.expr | None]) -> None:
+    source = frame.module.source
+    postponed = source is None or source.postpones_annotations
+    if not postponed and (3,) < numbers(frame.world.site.interpreter.version) < (3, 14):
+        for annotation in filter(None, annotations):
+            run_for_effect(frame, annotation)
+
+
+def _augmented_assign(frame: Frame, node: ast.AugAssign) -> None:
+    run_for_effect(frame, node.value)
+    forget(frame, node.target)
+
+
+def _delete(frame: Frame, node: ast.Delete) -> None:
+    for target in node.targets:
+        forget(frame, target)
+
+
+def _if(frame: Frame, node: ast.If) -> None:
+    frame.world.last_version_check = None
+    holds = truth(evaluate(frame, node.test))
+    if holds is None:
+        leave_undecided(frame, node)
+        return
+    outer, frame.refusal = frame.refusal, frame.world.last_version_check
+    try:
+        run_block(frame, node.body if holds else node.orelse)
+    finally:
+        frame.refusal = outer
+
+
+def _for(frame: Frame, node: ast.For) -> None:
+    items = evaluate(frame, node.iter)
+    if not isinstance(items, list | tuple | dict) or len(items) > _MAX_ITERATIONS:
+        leave_undecided(frame, node)
+        return
+    try:
+        for item in items:
+            assign(frame, node.target, item)
+            try:
+                run_block(frame, node.body)
+            except _Continue:
+                continue
+        run_block(frame, node.orelse)
+    except _Break:
+        pass
+    except Undecided:
+        leave_undecided(frame, node)
+
+
+def _try(frame: Frame, node: ast.Try) -> None:
+    world, doubts = frame.world, frame.world.doubts
+    # Where every handler raises again, it does not matter which one runs.
+    recovers = not all(always_raises(handler.body) for handler in node.handlers)
+    try:
+        run_block(frame, node.body)
+    except Raised as raised:
+        if world.doubts != doubts or not _handle(frame, node, raised):
+            leave_undecided(frame, node)
+        if not recovers:
+            raise Raised(None, raised.fault, raised.chain) from None
+    except (Returned, _Break, _Continue):
+        if world.doubts != doubts and recovers:
+            raise Undecided from None
+        raise
+    else:
+        if world.doubts != doubts and recovers:
+            leave_undecided(frame, node)
+        else:
+            run_block(frame, node.orelse)
+    run_block(frame, node.finalbody)
+
+
+def _handle(frame: Frame, node: ast.Try, raised: Raised) -> bool:
+    """Run the handler or pass the exception on. False if we cannot tell which."""
+    for handler in node.handlers:
+        catches = _catches(evaluate(frame, handler.type), raised) if handler.type else True
+        if catches is None:
+            return False
+        if catches:
+            if handler.name:
+                frame.names[handler.name] = OBJECT
+            outer, frame.handling = frame.handling, raised
+            try:
+                run_block(frame, handler.body)
+            finally:
+                frame.handling = outer
+            return True
+    raise raised
+
+
+def _catches(caught: Value, raised: Raised) -> bool | None:
+    if isinstance(caught, tuple):
+        answers = [_catches(one, raised) for one in caught]
+        return any(answers) or (None if None in answers else False)
+    if not isinstance(caught, Class) or not caught.lineage:
+        return None
+    if caught.lineage[0] in ("Exception", "BaseException"):
+        return True
+    return None if raised.classes is None else caught.lineage[0] in raised.classes
+
+
+def _raise(frame: Frame, node: ast.Raise) -> None:
+    world, handling = frame.world, frame.handling
+    named = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
+    kind = evaluate(frame, named) if named else OBJECT
+    classes = kind.lineage if isinstance(kind, Class) else None
+    if handling and handling.fault:
+        # The new message only rewords the fault that was caught.
+        raise Raised(
+            handling.classes if kind is OBJECT else classes, handling.fault, handling.chain
+        )
+    world.fail(classes, frame.refusal, frame.at(node))
+    raise Undecided
+
+
+def _assert(frame: Frame, node: ast.Assert) -> None:
+    frame.world.last_version_check = None
+    holds = truth(evaluate(frame, node.test))
+    if holds is False:
+        refusal = frame.world.last_version_check
+        frame.world.fail(("AssertionError", "Exception"), refusal, frame.at(node))
+    frame.world.doubts += not holds
+
+
+def _with(frame: Frame, node: ast.With) -> None:
+    """A context manager may swallow an exception, unless we know it."""
+    for item in node.items:
+        if item.optional_vars:
+            forget(frame, item.optional_vars)
+    managers = [ast.unparse(item.context_expr).partition("(")[0] for item in node.items]
+    if all(manager.rpartition(".")[2] in guards("contexts") for manager in managers):
+        run_block(frame, node.body)
+        return
+    with suppress(Raised):
+        run_block(frame, node.body)
+    leave_undecided(frame, node)
+
+
+def _function(frame: Frame, node: ast.FunctionDef) -> None:
+    arguments = node.args
+    for part in (*arguments.defaults, *arguments.kw_defaults):
+        if part:
+            run_for_effect(frame, part)
+    parameters = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
+    _evaluate_annotations(frame, [*(each.annotation for each in parameters), node.returns])
+    statement = Statement(frame.offset, "")
+    frame.names[node.name] = Function(frame.module, node.name, statement, node, frame)
+    _decorate(frame, node)
+
+
+def _decorate(frame: Frame, node: ast.FunctionDef | ast.ClassDef) -> None:
+    for decorator in node.decorator_list:
+        call = ast.copy_location(ast.Call(decorator, [ast.Constant(...)], []), decorator)
+        run_for_effect(frame, call)
+
+
+def _class(frame: Frame, node: ast.ClassDef) -> None:
+    for part in (*node.bases, *(each.value for each in node.keywords)):
+        run_for_effect(frame, part)
+    inner = Frame(frame.world, frame.module, frame.offset, frame.now, {}, frame, frame.depth)
+    run_block(inner, node.body)
+    frame.names[node.name] = Class(None)
+    _decorate(frame, node)
+
+
+def _return(frame: Frame, node: ast.Return) -> None:
+    raise Returned(forced(evaluate(frame, node.value)) if node.value else None)
+
+
+def _jump(frame: Frame, node: ast.stmt) -> None:
+    raise _Break if isinstance(node, ast.Break) else _Continue
+
+
+_RUNNERS: dict[type, Callable[[Frame, Any], None]] = {
+    ast.Import: _import,
+    ast.ImportFrom: _import_from,
+    ast.Expr: lambda frame, node: run_for_effect(frame, node.value),
+    ast.Assign: _assign,
+    ast.AnnAssign: _annotated_assign,
+    ast.AugAssign: _augmented_assign,
+    ast.Delete: _delete,
+    ast.If: _if,
+    ast.For: _for,
+    ast.Try: _try,
+    ast.Raise: _raise,
+    ast.Assert: _assert,
+    ast.With: _with,
+    ast.FunctionDef: _function,
+    ast.ClassDef: _class,
+    ast.Return: _return,
+    ast.Break: _jump,
+    ast.Continue: _jump,
+}

@@ -1,0 +1,140 @@
+"""Reads package lists in the forms that people paste."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from urllib.parse import unquote
+
+from torchmend.knowledge.stack import is_stack
+from torchmend.model.environment import Distribution
+from torchmend.model.versions import normalize_name, parse_version
+from torchmend.observe.environment.distributions import CONDA_NAMES, with_wheel_label
+
+_NAME = r"(?P<name>[A-Za-z][\w.-]{0,80})"
+_VERSION = r"v?(?P<version>\d[\w.+!]{0,120})"
+_CONDA_BUILD = r"(?P<build>[\w.]*_[\w.]*|h[0-9a-f]{7}\w*|\d+|cuda|cpu)"
+_FORMS = [
+    re.compile(form)
+    for form in (
+        # pip freeze; conda's export
+        rf"{_NAME}(?:\[[\w,-]*\])? ?===? ?{_VERSION}(?: *[;#\\].*)?",
+        rf"{_NAME}={_VERSION}={_CONDA_BUILD}",
+        # conda list
+        rf"{_NAME}\s+{_VERSION}\s+{_CONDA_BUILD}(?:\s+(?P<channel>\S+))?",
+        # pip list, perhaps with an editable project's folder; a Markdown table
+        rf"{_NAME}\s+{_VERSION}(?:\s+(?:[A-Za-z]:)?[\\/].*)?",
+        rf"\|\s*{_NAME}\s*\|\s*{_VERSION}\s*\|",
+        # name: version, and banners such as "xformers version: 0.0.29"
+        rf"(?i){_NAME}(?: version(?: \([\w ]+\?\))?)?\s*:\s*{_VERSION}(?: \(.*\))?,?",
+    )
+]
+_FROM_URL = re.compile(rf"{_NAME} @ (?P<url>\S+)")
+_MENTION = re.compile(
+    r"(?<![\w./\\-])([A-Za-z][\w-]{2,30})(?:: | = | |==)(\d+\.\d+\.\d+(?:[.+]?\w)*)"
+)
+# Versions in messages, commands and stories are often not the installed ones.
+_NOT_A_STATEMENT = re.compile(r"(?i)error|warn|install|require|built|tried|grad|before|work|need")
+_REPORT_PREFIX = re.compile(r"\[(?:pip3?|conda)\] +")
+_EMPHASIS = re.compile(r"\*\*|`")
+_MAX_LINE = 1000
+# Words that are followed by a number in reports, and name no package.
+_NOT_PACKAGES = re.compile(
+    r"python|cuda|cudnn|driver|nvcc|gcc|clang|cmake|libc|os|gpu\d*|cpu|ram|vram|version|windows"
+    r"|ubuntu|macos|comfyui|bogomips|rocm|hip"
+)
+# A list this long, in one piece, is taken to be the whole environment.
+_WHOLE_LIST = 12
+
+
+@dataclass(frozen=True)
+class PackageList:
+    distributions: tuple[Distribution, ...]
+    is_whole: bool
+    conda_python: str | None  # the version of conda's `python` package
+
+
+def read_packages(lines: list[str]) -> PackageList:
+    found: dict[str, Distribution] = {}
+    conda_python = None
+    run = longest_run = 0
+    for line, filtered in _entries(lines):
+        distribution = _distribution(line)
+        if distribution is None:
+            run = run if not line or line.startswith(("#", "-e ")) or " @ " in line else 0
+        elif not _NOT_PACKAGES.fullmatch(distribution.name):
+            run = 0 if filtered else run + 1
+            longest_run = max(run, longest_run)
+            found[distribution.name] = _better(found.get(distribution.name), distribution)
+        elif distribution.name == "python" and distribution.build:
+            conda_python = distribution.version
+    if "torch" not in found:
+        found = _mentioned(lines) | found
+    # `pip list | grep` keeps the stack and drops what torch itself requires.
+    is_whole = longest_run >= _WHOLE_LIST and ("torch" not in found or "sympy" in found)
+    return PackageList(tuple(found.values()), is_whole, conda_python)
+
+
+def _mentioned(lines: list[str]) -> dict[str, Distribution]:
+    """Packages of the stack that a sentence or a banner names with one version only."""
+    versions: dict[str, set[str]] = {}
+    if not any("Traceback" in line or "Error" in line for line in lines):
+        for line in lines:
+            if len(line) < _MAX_LINE and not _NOT_A_STATEMENT.search(line):
+                for word, version in _MENTION.findall(line):
+                    name = normalize_name(word)
+                    versions.setdefault(CONDA_NAMES.get(name, name), set()).add(version)
+    return {
+        name: Distribution(name, version)
+        for name, (version, *others) in versions.items()
+        if is_stack(name) and not others and parse_version(version)
+    }
+
+
+def _entries(lines: list[str]) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is from collect_env, which lists only some packages."""
+    shown_name = None
+    for line in (*lines, *_json_list(lines)):
+        line = _EMPHASIS.sub("", line[:_MAX_LINE])
+        # pip show puts the name and the version on two lines.
+        if shown_name and line.startswith("Version: "):
+            line = f"{shown_name}=={line.removeprefix('Version: ')}"
+        shown_name = line.removeprefix("Name: ") if line.startswith("Name: ") else None
+        prefix = _REPORT_PREFIX.match(line)
+        yield (line[prefix.end() :], True) if prefix else (line, False)
+
+
+def _json_list(lines: list[str]) -> list[str]:
+    """The output of `pip list --format=json`."""
+    for line in lines:
+        if line.startswith('[{"name"'):
+            try:
+                return [f"{entry['name']}=={entry['version']}" for entry in json.loads(line)]
+            except (ValueError, KeyError, TypeError, RecursionError):
+                continue
+    return []
+
+
+def _distribution(line: str) -> Distribution | None:
+    if linked := _FROM_URL.fullmatch(line):
+        wheel = re.search(r"/[^/-]+-(\d[^/-]*)-(?:\d\w*-)?([^/]+)\.whl", unquote(linked["url"]))
+        version, tags = (wheel[1], (wheel[2],)) if wheel else ("unknown", ())
+        found = Distribution(normalize_name(linked["name"]), version, tags=tags)
+        return with_wheel_label(found, linked["url"])
+    match = next(filter(None, (form.fullmatch(line) for form in _FORMS)), None)
+    if match is None or "." not in match["version"] or parse_version(match["version"]) is None:
+        return None
+    name, build = normalize_name(match["name"]), match.groupdict().get("build")
+    found = Distribution(CONDA_NAMES.get(name, name), match["version"])
+    by_conda = build is not None and not build.startswith("pypi")
+    return replace(found, installer="conda", build=build) if by_conda else found
+
+
+def _better(earlier: Distribution | None, later: Distribution) -> Distribution:
+    """Two mentions of one release may each know something; of two releases the first counts."""
+    if earlier is None or earlier.version == "unknown":
+        return later
+    if later.version.partition("+")[0] != earlier.version.partition("+")[0]:
+        return earlier
+    version = max(earlier.version, later.version, key=len)
+    return replace(later if later.build else earlier, version=version)

@@ -1,9 +1,0 @@
-import pytest
-
-from tests.analysis.native.patients import Patient
-
-
-@pytest.fixture
-def env(tmp_path):
-    """A Windows installation with a current C++ runtime in System32, and no package."""
-    return Patient(tmp_path, "windows")

@@ -1,0 +1,77 @@
+import re
+from pathlib import Path
+
+import pytest
+
+import torchmend
+from tests.diagnose.log.logs import PASTINGS, codes, examples
+from tools import cause_docs
+from torchmend.diagnose.log.conditions import CONDITIONS
+from torchmend.diagnose.log.matching import find_matches
+from torchmend.diagnose.log.ranking import rank
+from torchmend.knowledge.causes import causes
+from torchmend.knowledge.signatures import signatures
+from torchmend.observe.text.log import Log
+from torchmend.observe.text.log_facts import snapshot_of
+from torchmend.observe.text.phrases import Haystack, phrase
+
+CODES = {cause.code for cause in causes()}
+BY_ID = {signature.id: signature for signature in signatures()}
+# No message tells these from their rivals; they come from the rules.
+WITHOUT_A_MESSAGE = {"build-advice", "gpu-hidden", "library-conflict"}
+
+
+@pytest.mark.parametrize(("name", "text"), examples(), ids=[name for name, _ in examples()])
+def test_example_is_led_by_its_signature(name, text):
+    log = Log(text)
+    suspects = rank(find_matches(log, snapshot_of(log, None)), log)
+    assert [suspect.lead.signature.id for suspect in suspects][:1] == [name]
+
+
+@pytest.mark.parametrize("pasting", PASTINGS)
+def test_pasting_changes_no_cause(pasting):
+    share = examples()[list(PASTINGS).index(pasting) % 3 :: 3]
+    pasted = [(name, codes(PASTINGS[pasting](text))[:1]) for name, text in share]
+    assert [(name, said) for name, said in pasted if said != [BY_ID[name].code]] == []
+
+
+def test_every_signature_has_an_example_and_its_own_id():
+    assert {name for name, _ in examples()} == set(BY_ID)
+    assert len(BY_ID) == len(signatures())
+
+
+def test_every_cause_has_a_signature():
+    assert {signature.code for signature in signatures()} == CODES - WITHOUT_A_MESSAGE
+
+
+def test_signatures_are_complete():
+    for signature in signatures():
+        assert {*signature.rivals, *signature.follows} <= CODES, signature.id
+        assert bool(signature.rivals) == bool(signature.decide), signature.id
+        assert signature.test in (None, *CONDITIONS), signature.id
+        assert signature.source, signature.id
+        assert 0 < signature.weight < 100, signature.id
+
+
+def test_every_phrase_matches_a_text_made_from_it():
+    fields = ("match", "line", "near", "anywhere", "not_line", "not_near", "not_anywhere")
+    for text in {text for row in signatures() for name in fields for text in getattr(row, name)}:
+        assert re.match(r"[(/._-]{0,3}[^\W_]", text), f"{text} must start with a word"
+        sample = re.sub(r"\(([^()|]*)[^()]*\)", r"\1", text)
+        sample = re.sub(r"#|\{(?:found|wanted|number)\}", "12", sample)
+        sample = re.sub(r"\{\w+\}|\.\.\.|\*", "xyz", sample)
+        haystack = Haystack(sample)
+        assert haystack.holds([text]), text
+        assert phrase(text).may_be_among(haystack.words), text
+
+
+def test_every_code_that_the_product_gives_has_a_page():
+    sources = (path.read_text("utf-8") for path in Path(torchmend.__file__).parent.rglob("*.py"))
+    given = {code for text in sources for code in re.findall(r'Finding\(\s*"([a-z-]+)"', text)}
+    assert len(given) > 20
+    assert given <= CODES
+
+
+def test_the_pages_of_the_causes_are_current():
+    written = {path.name: path.read_text("utf-8") for path in cause_docs.FOLDER.glob("*.md")}
+    assert written == cause_docs.pages(), "run: python -m tools.cause_docs"
