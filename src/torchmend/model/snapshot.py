@@ -75,6 +75,11 @@ class Snapshot:
         return tuple(found for found in present if found and not is_stand_in(found))
 
 
+def triton_for(platform: Platform | None) -> str:
+    """The distribution to install for the `triton` package."""
+    return "triton-windows" if platform == "windows" else "triton"
+
+
 def is_stand_in(distribution: Distribution) -> bool:
     summary = distribution.summary or ""
     return distribution.name == "triton" and (
