@@ -58,7 +58,13 @@ class Trial:
 
             status = status_of(start_child(work))
         else:
-            words = ["-m", "tests.mend.transaction.operation", self.patient.root, action, str(number)]
+            words = [
+                "-m",
+                "tests.mend.transaction.operation",
+                self.patient.root,
+                action,
+                str(number),
+            ]
             status = subprocess.run([sys.executable, *words], cwd=CHECKOUT, input=b"").returncode
         assert status in (0, KILLED)
         return status == KILLED
@@ -250,7 +256,14 @@ def test_a_base_python_on_another_volume(tmp_path, mount):
 
 
 def test_a_second_run_is_refused_while_the_first_holds_the_lock(trial):
-    words = [sys.executable, "-m", "tests.mend.transaction.operation", trial.patient.root, "apply", "0"]
+    words = [
+        sys.executable,
+        "-m",
+        "tests.mend.transaction.operation",
+        trial.patient.root,
+        "apply",
+        "0",
+    ]
     with open_transaction(trial.patient.snapshot, "First"):
         second = subprocess.run(words, cwd=CHECKOUT, capture_output=True, text=True, input="")
     assert "Another torchmend is changing" in second.stderr
