@@ -53,7 +53,7 @@ class Signature:
 
 
 @record
-class Aside:
+class Marker:
     """Phrases that say something about a log without being a cause."""
 
     kind: str
@@ -69,9 +69,10 @@ def signatures() -> tuple[Signature, ...]:
     )
 
 
-def asides(kind: str) -> tuple[str, ...]:
-    found = rows("signatures/context", "aside", Aside)
-    return tuple(phrase for aside in found if aside.kind == kind for phrase in aside.match)
+def markers(kind: str) -> tuple[str, ...]:
+    sections = ("marker", "aside")  # the older name stays valid in TORCHMEND_TABLES
+    found = (row for section in sections for row in rows("signatures/context", section, Marker))
+    return tuple(phrase for row in found if row.kind == kind for phrase in row.match)
 
 
 def module_owners() -> dict[str, str]:

@@ -10,10 +10,10 @@ from torchmend.diagnose.log.conditions import CONDITIONS
 from torchmend.diagnose.log.matching import find_matches
 from torchmend.diagnose.log.ranking import rank
 from torchmend.knowledge.causes import causes
-from torchmend.knowledge.signatures import signatures
+from torchmend.knowledge.signatures import markers, signatures
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.log_facts import snapshot_of
-from torchmend.observe.text.phrases import Haystack, phrase
+from torchmend.observe.text.phrases import SearchText, phrase
 
 CODES = {cause.code for cause in causes()}
 BY_ID = {signature.id: signature for signature in signatures()}
@@ -60,9 +60,9 @@ def test_every_phrase_matches_a_text_made_from_it():
         sample = re.sub(r"\(([^()|]*)[^()]*\)", r"\1", text)
         sample = re.sub(r"#|\{(?:found|wanted|number)\}", "12", sample)
         sample = re.sub(r"\{\w+\}|\.\.\.|\*", "xyz", sample)
-        haystack = Haystack(sample)
-        assert haystack.holds([text]), text
-        assert phrase(text).may_be_among(haystack.words), text
+        searched = SearchText(sample)
+        assert searched.contains_any([text]), text
+        assert phrase(text).may_be_among(searched.words), text
 
 
 def test_every_code_that_the_product_gives_has_a_page():
@@ -75,3 +75,12 @@ def test_every_code_that_the_product_gives_has_a_page():
 def test_the_pages_of_the_causes_are_current():
     written = {path.name: path.read_text("utf-8") for path in cause_docs.FOLDER.glob("*.md")}
     assert written == cause_docs.pages(), "run: python -m tools.cause_docs"
+
+
+def test_a_table_of_markers_under_their_older_name_still_loads(tmp_path, monkeypatch):
+    (tmp_path / "signatures").mkdir()
+    (tmp_path / "signatures" / "context.toml").write_text(
+        '[[aside]]\nkind = "noise"\nmatch = ["try again"]\nsource = "a launcher"\n'
+    )
+    monkeypatch.setenv("TORCHMEND_TABLES", str(tmp_path))
+    assert markers("noise") == ("try again",)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from torchmend.knowledge.signatures import asides
+from torchmend.knowledge.signatures import markers
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.model.architectures import capability, runs_on
 from torchmend.model.finding import Finding, Fix
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name
 from torchmend.observe.text.log import Log
@@ -31,7 +31,7 @@ _STATED_TARGETS = re.compile(r"target compute capabilities: (.{1,100})")
 _MANY_JOBS = 8  # a job that compiles attention kernels takes several GB
 
 
-@dataclass(frozen=True)
+@record
 class ToolError:
     tool: str
     line: int
@@ -94,7 +94,7 @@ def _wrong_target(package: str, targets: list[str], name: str, sm: int) -> Findi
 def _remarks(log: Log, package: str, unjudged_targets: list[str]) -> Iterator[str]:
     if prebuilt_package(package):
         yield f"A prebuilt wheel avoids the build; `torchmend install {package}` looks for one."
-    if log.whole.holds(asides("no-ninja")):
+    if log.whole.contains_any(markers("no-ninja")):
         yield "ninja is not installed, so the files compile one by one. Install it with pip."
     jobs = _JOBS.search(log.whole.lowered)
     if jobs and int(jobs[1]) > _MANY_JOBS:

@@ -3,10 +3,10 @@
 import itertools
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 from torchmend.knowledge.signatures import module_owners
 from torchmend.knowledge.stack import is_stack
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.tracebacks import Frame
@@ -27,8 +27,8 @@ _BASIC_LIBRARIES = ("torch", "torchvision", "numpy", "pandas", "PIL", "einops")
 _EXTENSION_MODULE = re.compile(r"^_?C\b|^_C_|cuda|_ext|_ops|kernel|torch|raster", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Scene:
+@record
+class Occurrence:
     """One occurrence of a message, with all that is known around it."""
 
     log: Log
@@ -43,106 +43,106 @@ class Scene:
         return traceback.frames if traceback else ()
 
 
-def _has_long_path(scene: Scene) -> bool:
-    paths = _PATH.findall(scene.message.replace("\\\\", "\\"))
+def _has_long_path(seen: Occurrence) -> bool:
+    paths = _PATH.findall(seen.message.replace("\\\\", "\\"))
     return any(len(path) >= _LONG_PATH and path.count(" ") < 8 for path in paths)
 
 
-def _has_non_ascii_path(scene: Scene) -> bool:
-    found = _NON_ASCII_FOLDER.search(scene.message)
-    return bool(found and (scene.snapshot.platform == "windows" or "\\" in found[0]))
+def _has_non_ascii_path(seen: Occurrence) -> bool:
+    found = _NON_ASCII_FOLDER.search(seen.message)
+    return bool(found and (seen.snapshot.platform == "windows" or "\\" in found[0]))
 
 
-def _runs_in_non_ascii_folder(scene: Scene) -> bool:
-    near = scene.log.near(scene.position, scene.position)
+def _runs_in_non_ascii_folder(seen: Occurrence) -> bool:
+    near = seen.log.near(seen.position, seen.position)
     return bool(_NON_ASCII_FOLDER.search(near.text))
 
 
-def _names_a_stray_module(scene: Scene) -> bool:
+def _names_a_stray_module(seen: Occurrence) -> bool:
     """Whether a file outside site-packages bears the name of the module that failed."""
-    name = re.escape(scene.values["module"].partition(".")[0])
+    name = re.escape(seen.values["module"].partition(".")[0])
     stray = re.compile(rf"(?:^|[\\/]){name}(?:\.py|[\\/]+(?:_C[\\/]+)?_*init_*\.py)\b")
-    places = [*re.findall(r"\(([^()]{1,500})\)", scene.message), *(f.path for f in scene.frames)]
+    places = [*re.findall(r"\(([^()]{1,500})\)", seen.message), *(f.path for f in seen.frames)]
     return any(stray.search(place) and "-packages" not in place for place in places)
 
 
-def _mixes_python_versions(scene: Scene) -> bool:
-    places = (frame.path for frame in scene.frames if frame.package)
+def _mixes_python_versions(seen: Occurrence) -> bool:
+    places = (frame.path for frame in seen.frames if frame.package)
     found = (re.search(r"python ?3\.?(\d{1,2})[\\/]", place, re.IGNORECASE) for place in places)
     return len({version[1] for version in found if version}) > 1
 
 
-def _lists_two_tritons(scene: Scene) -> bool:
-    return len(set(_LISTED_TRITON.findall(scene.log.whole.lowered))) > 1
+def _lists_two_tritons(seen: Occurrence) -> bool:
+    return len(set(_LISTED_TRITON.findall(seen.log.whole.lowered))) > 1
 
 
-def _raised_by_own_code(scene: Scene) -> bool:
+def _raised_by_own_code(seen: Occurrence) -> bool:
     """Whether the innermost frame is the application's, and nothing was being imported."""
-    frames = [frame for frame in scene.frames if not frame.is_standard_library]
+    frames = [frame for frame in seen.frames if not frame.is_standard_library]
     if not frames or frames[-1].package or frames[-1].path.endswith("setup.py"):
         return False
-    return not any("importlib" in frame.path for frame in scene.frames[-3:])
+    return not any("importlib" in frame.path for frame in seen.frames[-3:])
 
 
-def _misuses_a_library(scene: Scene) -> bool:
+def _misuses_a_library(seen: Occurrence) -> bool:
     """Whether the application called torch or NumPy itself, and that refused the call."""
-    frames = [frame for frame in scene.frames if not frame.is_standard_library]
+    frames = [frame for frame in seen.frames if not frame.is_standard_library]
     inner = list(itertools.takewhile(lambda frame: frame.package, reversed(frames)))
     only_basics = all(frame.package in _BASIC_LIBRARIES for frame in inner)
     plain = not any(frame.at_import or _MACHINERY.search(frame.path) for frame in inner)
     return 0 < len(inner) < len(frames) and only_basics and plain
 
 
-def _lies_between_inductor_and_triton(scene: Scene) -> bool:
+def _lies_between_inductor_and_triton(seen: Occurrence) -> bool:
     """Whether the failing call is one of those by which torch drives Triton."""
-    paths = [frame.path for frame in scene.frames if not frame.is_standard_library]
+    paths = [frame.path for frame in seen.frames if not frame.is_standard_library]
     return any(map(_DRIVES_TRITON.search, paths[-3:])) and not _BUILDS_C.search(paths[-1])
 
 
-def _names_a_part(scene: Scene) -> bool:
+def _names_a_part(seen: Occurrence) -> bool:
     """Whether the package is there, and only something in it is missing."""
-    return "name" in scene.values or "." in scene.values["module"]
+    return "name" in seen.values or "." in seen.values["module"]
 
 
-def _raised_for_torch(scene: Scene) -> bool:
-    if not _names_a_part(scene):
+def _raised_for_torch(seen: Occurrence) -> bool:
+    if not _names_a_part(seen):
         return False
-    if scene.frames and _TORCH_OR_ITS_OUTPUT.search(scene.frames[-1].path):
+    if seen.frames and _TORCH_OR_ITS_OUTPUT.search(seen.frames[-1].path):
         return True
-    near = scene.log.near(scene.position, scene.position)
-    return not scene.frames and near.holds(("inductor raised", "InductorError"))
+    near = seen.log.near(seen.position, seen.position)
+    return not seen.frames and near.contains_any(("inductor raised", "InductorError"))
 
 
-def _raised_by_provider(scene: Scene) -> bool:
+def _raised_by_provider(seen: Occurrence) -> bool:
     """Whether a package failed to import a part of itself."""
-    frames = [frame for frame in scene.frames if not frame.is_standard_library]
-    top = scene.values["module"].partition(".")[0]
+    frames = [frame for frame in seen.frames if not frame.is_standard_library]
+    top = seen.values["module"].partition(".")[0]
     return bool(frames) and frames[-1].package == top and frames[-1].at_import
 
 
-def _is_torch_extension(scene: Scene) -> bool:
-    owner = scene.values.get("owner", "")
+def _is_torch_extension(seen: Occurrence) -> bool:
+    owner = seen.values.get("owner", "")
     known = is_stack(owner) or owner in module_owners().values()
-    return known or bool(_EXTENSION_MODULE.search(scene.values.get("module", "")))
+    return known or bool(_EXTENSION_MODULE.search(seen.values.get("module", "")))
 
 
-def _raised_while_importing(scene: Scene) -> bool:
-    frames = [frame for frame in scene.frames if not frame.is_standard_library]
+def _raised_while_importing(seen: Occurrence) -> bool:
+    frames = [frame for frame in seen.frames if not frame.is_standard_library]
     return any(frame.party and frame.at_import for frame in frames[-3:])
 
 
-def _raised_in_ordinary_work(scene: Scene) -> bool:
+def _raised_in_ordinary_work(seen: Occurrence) -> bool:
     """While packages load or compile, a commonplace exception may well be their own fault."""
-    compiling = any(_COMPILERS.search(frame.path) for frame in scene.frames[-3:])
-    return not compiling and not _raised_while_importing(scene)
+    compiling = any(_COMPILERS.search(frame.path) for frame in seen.frames[-3:])
+    return not compiling and not _raised_while_importing(seen)
 
 
-def _is_said_to_be_installed(scene: Scene) -> bool:
-    provider, snapshot = scene.values.get("provider"), scene.snapshot
+def _is_said_to_be_installed(seen: Occurrence) -> bool:
+    provider, snapshot = seen.values.get("provider"), seen.snapshot
     return provider in snapshot.installed or (provider == "triton" and bool(snapshot.tritons))
 
 
-CONDITIONS: dict[str, Callable[[Scene], bool]] = {
+CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "long-path": _has_long_path,
     "non-ascii-path": _has_non_ascii_path,
     "non-ascii-folder": _runs_in_non_ascii_folder,
@@ -154,12 +154,12 @@ CONDITIONS: dict[str, Callable[[Scene], bool]] = {
     "inductor-to-triton": _lies_between_inductor_and_triton,
     "importing": _raised_while_importing,
     "ordinary-work": _raised_in_ordinary_work,
-    "differs-in-case": lambda scene: scene.values["name"].lower() == scene.values["symbol"].lower(),
+    "differs-in-case": lambda seen: seen.values["name"].lower() == seen.values["symbol"].lower(),
     "names-a-part": _names_a_part,
     "raised-for-torch": _raised_for_torch,
     "raised-by-provider": _raised_by_provider,
-    "no-frames": lambda scene: not scene.frames,
-    "raised-by-a-package": lambda scene: bool(scene.frames and scene.frames[-1].package),
+    "no-frames": lambda seen: not seen.frames,
+    "raised-by-a-package": lambda seen: bool(seen.frames and seen.frames[-1].package),
     "torch-extension": _is_torch_extension,
     "said-to-be-installed": _is_said_to_be_installed,
 }

@@ -59,7 +59,7 @@ def _findings(
             yield from twins
         else:
             yield with_commands(finding, snapshot)
-            waiting.extend(rivals if suspect is suspects[0] or not suspect.passing else ())
+            waiting.extend(rivals if suspect is suspects[0] or not suspect.survived else ())
     yield from waiting
 
 
@@ -75,7 +75,7 @@ def _distinct(findings: list[Finding]) -> list[Finding]:
 
 
 def _explains_the_failure(suspects: list[Suspect], log: Log) -> bool:
-    if any(not suspect.passing for suspect in suspects):
+    if any(not suspect.survived for suspect in suspects):
         return True
     if not suspects or not log.tracebacks:
         return bool(suspects)

@@ -11,7 +11,7 @@ from torchmend.diagnose.log.matching import occurrences
 from torchmend.knowledge.signatures import Signature, signatures
 from torchmend.model.errors import InputError
 from torchmend.model.text import decode, printable, sniff_encoding
-from torchmend.observe.text.phrases import Haystack, phrase
+from torchmend.observe.text.phrases import SearchText, phrase
 
 _BLOCK = 64 * 1024
 _BLOCKS_AT_EACH_END = 4
@@ -55,18 +55,18 @@ def _excerpt(blocks: Iterator[str]) -> str:
 
 
 def _windows(text: str, new_from: int, seen: Counter[str]) -> Iterator[str]:
-    haystack = Haystack(printable(text.replace("\r", "\n")) if "\x1b" in text else text)
-    new_from = max(0, new_from - _AFTER - (len(text) - len(haystack.text)))
+    searched = SearchText(printable(text.replace("\r", "\n")) if "\x1b" in text else text)
+    new_from = max(0, new_from - _AFTER - (len(text) - len(searched.text)))
     spans = []
-    for signature, phrases in _candidates(haystack.words & _vocabulary()):
+    for signature, phrases in _candidates(searched.words & _vocabulary()):
         if seen[signature.id] >= _WINDOWS_FOR_EACH_SIGNATURE:
             continue
-        hits = occurrences(signature, haystack, phrases, _TRIES_IN_A_BLOCK)
+        hits = occurrences(signature, searched, phrases, _TRIES_IN_A_BLOCK)
         if hit := next((hit for hit in hits if hit.start >= new_from), None):
             seen[signature.id] += 1
             spans.append((max(0, hit.start - _BEFORE), hit.end + _AFTER))
     for start, end in _joined(spans):
-        yield haystack.text[start:end]
+        yield searched.text[start:end]
 
 
 @cache

@@ -56,7 +56,7 @@ def _general(code: str) -> Finding:
 def _severity(suspect: Suspect, first: bool) -> Severity:
     if suspect.code == "not-environment":
         return "note"
-    return "warning" if suspect.passing or (suspect.only_warned and not first) else "error"
+    return "warning" if suspect.survived or (suspect.only_warned and not first) else "error"
 
 
 def _evidence(suspect: Suspect, log: Log) -> tuple[str, ...]:
@@ -66,7 +66,7 @@ def _evidence(suspect: Suspect, log: Log) -> tuple[str, ...]:
     del lines[_MAX_QUOTES:]
     if len(chain := _chain(suspect, log)) > 1:
         lines.append("Reached through " + " -> ".join(chain))
-    if suspect.passing:
+    if suspect.survived:
         lines.append("The program went on after this.")
     if suspect.rivals:
         lines.append(f"The same message has other causes. {suspect.lead.signature.decide}")

@@ -3,14 +3,14 @@
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 
-from torchmend.diagnose.log.conditions import CONDITIONS, Scene
+from torchmend.diagnose.log.conditions import CONDITIONS, Occurrence
 from torchmend.knowledge.signatures import Signature, module_owners, signatures
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name
 from torchmend.observe.text.log import Log
-from torchmend.observe.text.phrases import Haystack, Hit, phrase
+from torchmend.observe.text.phrases import Hit, SearchText, phrase
 from torchmend.observe.text.tracebacks import package_in
 
 _HITS_AT_EACH_END = 12
@@ -18,7 +18,7 @@ _MAX_HITS = 500
 _LOADER_FRAMES = re.compile(r"torch[\\/]*_?(?:ops|library|classes)\b")
 
 
-@dataclass(frozen=True)
+@record
 class Match:
     signature: Signature
     start: int
@@ -43,11 +43,11 @@ def find_matches(log: Log, snapshot: Snapshot) -> list[Match]:
 
 
 def occurrences(
-    signature: Signature, haystack: Haystack, phrases: Iterable[str], tries: int
+    signature: Signature, searched: SearchText, phrases: Iterable[str], tries: int
 ) -> Iterator[Hit]:
     """Where these phrases of a signature occur with values that it allows."""
     for text in phrases:
-        hits = itertools.islice(phrase(text).find(haystack), tries)
+        hits = itertools.islice(phrase(text).find(searched), tries)
         yield from (hit for hit in hits if _allowed(signature, hit.values))
 
 
@@ -66,13 +66,13 @@ def _matches(signature: Signature, log: Log, snapshot: Snapshot) -> Iterator[Mat
     del hits[_HITS_AT_EACH_END:-_HITS_AT_EACH_END]
     for hit in hits:
         values = _parties(hit, log) | hit.values
-        message = Haystack(log.whole.text[slice(*log.unwrapped_at(hit.start, hit.end))])
-        scene = Scene(log, snapshot, hit.start, message.text, values)
+        message = SearchText(log.whole.text[slice(*log.unwrapped_at(hit.start, hit.end))])
+        seen = Occurrence(log, snapshot, hit.start, message.text, values)
         if (
             _allowed(signature, dict.fromkeys(signature.where, "") | values)
             and _holds(message, signature.line, signature.not_line)
             and _holds(log.near(hit.start, hit.end), signature.near, signature.not_near)
-            and (signature.test is None or CONDITIONS[signature.test](scene))
+            and (signature.test is None or CONDITIONS[signature.test](seen))
         ):
             yield Match(signature, hit.start, hit.end, values)
 
@@ -85,8 +85,8 @@ def _allowed(signature: Signature, values: Mapping[str, str]) -> bool:
     )
 
 
-def _holds(haystack: Haystack, wanted: tuple[str, ...], unwanted: tuple[str, ...]) -> bool:
-    return (not wanted or haystack.holds(wanted)) and not haystack.holds(unwanted)
+def _holds(searched: SearchText, wanted: tuple[str, ...], unwanted: tuple[str, ...]) -> bool:
+    return (not wanted or searched.contains_any(wanted)) and not searched.contains_any(unwanted)
 
 
 def _parties(hit: Hit, log: Log) -> dict[str, str]:

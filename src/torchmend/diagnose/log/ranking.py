@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
 
 from torchmend.diagnose.log.matching import Match
+from torchmend.model.record import record
 from torchmend.observe.text.log import Log
 
 SYMPTOM = 40  # a signature under this weight counts only if nothing better is found
@@ -15,16 +16,16 @@ _FOR_EACH_AGREEING_SIGNATURE, _MOST_FOR_AGREEMENT = 2, 6
 _AFTER_A_FAILED_IMPORT = re.compile(r"NameError|NoneType|Import|Module|AssertionError $")
 
 
-@dataclass
+@record
 class Suspect:
     """One cause and the messages that speak for it, the most telling first."""
 
-    matches: list[Match]
+    matches: tuple[Match, ...]
     score: int
-    passing: bool  # the program went on after it
+    survived: bool  # the program went on after it
     only_warned: bool
     chain: int | None  # of the linked tracebacks that hold it
-    consequences: list[Match] = field(default_factory=list)
+    consequences: tuple[Match, ...] = ()
 
     @property
     def lead(self) -> Match:
@@ -61,12 +62,16 @@ def rank(matches: list[Match], log: Log) -> list[Suspect]:
     bugs = [match for match in matches if _is_a_bug_of_its_own(match, log)]
     singles = sorted((_suspect(match, log, bugs) for match in matches), key=_order)
     suspects = sorted(_grouped(singles), key=_order)
-    for suspect in reversed(suspects.copy()):
-        if root := _root_of(suspect, suspects):
-            root.consequences += suspect.matches + suspect.consequences
-            root.score = max(root.score, suspect.score)
-            root.passing = root.passing and suspect.passing
-            suspects.remove(suspect)
+    for index in reversed(range(len(suspects))):
+        effect = suspects[index]
+        if root := _root_of(effect, suspects):
+            suspects[suspects.index(root)] = replace(
+                root,
+                consequences=root.consequences + effect.matches + effect.consequences,
+                score=max(root.score, effect.score),
+                survived=root.survived and effect.survived,
+            )
+            del suspects[index]
     return sorted(suspects, key=_order)
 
 
@@ -103,20 +108,18 @@ def _suspect(match: Match, log: Log, bugs: list[Match]) -> Suspect:
     discount = max(harmless * _HARMLESS, survived * _SURVIVED, warned * _IN_A_WARNING)
     traceback = log.traceback_at(match.start)
     chain = traceback.chain if traceback else None
-    return Suspect([match], signature.weight - discount, harmless or survived, warned, chain)
+    return Suspect((match,), signature.weight - discount, harmless or survived, warned, chain)
 
 
 def _grouped(singles: list[Suspect]) -> Iterator[Suspect]:
-    groups: list[Suspect] = []
-    for single in singles:
-        if group := next((group for group in groups if _same_cause(group, single)), None):
-            group.matches.append(single.lead)
-        else:
-            groups.append(single)
-    for group in groups:
-        others = len({match.signature.id for match in group.matches}) - 1
-        group.score += min(others * _FOR_EACH_AGREEING_SIGNATURE, _MOST_FOR_AGREEMENT)
-        yield group
+    groups: dict[int, list[Match]] = {}  # by the place of the first suspect of each cause
+    for index, single in enumerate(singles):
+        first = next((first for first in groups if _same_cause(singles[first], single)), index)
+        groups.setdefault(first, []).append(single.lead)
+    for first, matches in groups.items():
+        others = len({match.signature.id for match in matches}) - 1
+        bonus = min(others * _FOR_EACH_AGREEING_SIGNATURE, _MOST_FOR_AGREEMENT)
+        yield replace(singles[first], matches=tuple(matches), score=singles[first].score + bonus)
 
 
 def _same_cause(first: Suspect, second: Suspect) -> bool:
@@ -134,7 +137,7 @@ def _root_of(suspect: Suspect, suspects: list[Suspect]) -> Suspect | None:
 
 def _brings_about(cause: Suspect, effect: Suspect) -> bool:
     signature = effect.lead.signature
-    if cause.passing and not effect.passing:
+    if cause.survived and not effect.survived:
         # A package that failed to load at the start is missed only when it is first used.
         same_package = cause.packages and cause.packages[:1] == effect.packages[:1]
         fatal_later = bool(same_package) and not cause.lead.signature.harmless

@@ -5,10 +5,10 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
-from torchmend.knowledge.signatures import asides
+from torchmend.knowledge.signatures import markers
 from torchmend.model.secrets import without_secrets
 from torchmend.observe.text.cleaning import clean_lines
-from torchmend.observe.text.phrases import Haystack, phrase
+from torchmend.observe.text.phrases import SearchText, phrase
 from torchmend.observe.text.tracebacks import Traceback, parse_tracebacks
 
 _WARNING = re.compile(r"(?:Warning\b|\bWARN(?:ING)?\b|\bwarning\b|\bwarn\()(?<!NCCL WARN)")
@@ -65,14 +65,14 @@ class Log:
         low, high = self._starts[first], self._starts[last + 1] - 1
         return max(low, start - _MAX_REACH), min(high, end + _MAX_REACH)
 
-    def near(self, start: int, end: int) -> Haystack:
+    def near(self, start: int, end: int) -> SearchText:
         traceback = self.traceback_at(start)
         first = self.line_at(start) - _NEAR_LINES
         if traceback and traceback.frames:
             first = min(traceback.first_line - 2, first)
         after = self.position_of(self.line_at(end) + _NEAR_LINES)
         low, high = max(self.position_of(first), start - _MAX_NEAR), min(after, end + _MAX_NEAR)
-        return Haystack(self.whole.text[low:high])
+        return SearchText(self.whole.text[low:high])
 
     def quote(self, start: int, end: int) -> str:
         """The message as one line of evidence."""
@@ -98,7 +98,7 @@ class Log:
         if traceback and traceback.type and traceback.last_line == self.line_at(start):
             return False
         first, last = self.unwrapped_at(start, end)
-        return Haystack(self.whole.text[first:last]).holds(asides("fallback"))
+        return SearchText(self.whole.text[first:last]).contains_any(markers("fallback"))
 
     def was_survived(self, position: int) -> bool:
         """Whether the program went on from here, to fail later over something else."""
@@ -116,20 +116,20 @@ class Log:
         return bool(text) and ": " not in text and not text.startswith(("File ", "Traceback "))
 
     def _positions(self, kind: str) -> list[int]:
-        return [hit.start for text in asides(kind) for hit in phrase(text).find(self.whole)]
+        return [hit.start for text in markers(kind) for hit in phrase(text).find(self.whole)]
 
 
 def _hidden(text: str) -> str:
     return without_secrets(_VARIABLE.sub(r"\1<hidden>", text), "<hidden>")
 
 
-def _without_boilerplate(text: str) -> Haystack:
+def _without_boilerplate(text: str) -> SearchText:
     """Blanks the advice that programs print after any failure, keeping every position."""
-    haystack = Haystack(text)
-    hits = [hit for noise in asides("noise") for hit in phrase(noise).find(haystack)]
+    searched = SearchText(text)
+    hits = [hit for noise in markers("noise") for hit in phrase(noise).find(searched)]
     if not hits:
-        return haystack
+        return searched
     letters = list(text)
     for hit in hits:
         letters[hit.start : hit.end] = re.sub(r".", " ", text[hit.start : hit.end])
-    return Haystack("".join(letters))
+    return SearchText("".join(letters))

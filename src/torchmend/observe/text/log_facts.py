@@ -7,7 +7,7 @@ from dataclasses import replace
 from urllib.parse import unquote
 
 from torchmend.knowledge.gpus import gpu_named
-from torchmend.knowledge.signatures import asides
+from torchmend.knowledge.signatures import markers
 from torchmend.model.environment import (
     Distribution,
     Interpreter,
@@ -92,7 +92,7 @@ def _told_by(log: Log) -> Snapshot:
         lists_everything=False,
         machine=_machine(log),
     )
-    if not log.whole.holds(asides("report")):
+    if not log.whole.contains_any(markers("report")):
         return scattered
     try:
         return _amended(snapshot_from_text("\n".join(log.lines)), scattered)
@@ -177,10 +177,10 @@ def _torch_build(version: str) -> TorchBuild:
 def _machine(log: Log) -> Machine:
     text = log.whole.lowered
     driver = _DRIVER.search(text)
-    in_wsl, in_container = (log.whole.holds(asides(place)) for place in ("wsl", "container"))
+    in_wsl, in_container = (log.whole.contains_any(markers(at)) for at in ("wsl", "container"))
     return Machine(
         gpus=_gpus(text),
-        gpu_vendors=("amd",) if log.whole.holds(asides("amd")) else None,
+        gpu_vendors=("amd",) if log.whole.contains_any(markers("amd")) else None,
         driver=Driver(version=driver[1]) if driver else Driver(),
         place="container" if in_container else "wsl" if in_wsl else None,
     )

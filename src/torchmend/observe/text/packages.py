@@ -3,11 +3,12 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from urllib.parse import unquote
 
 from torchmend.knowledge.stack import is_stack
 from torchmend.model.environment import Distribution
+from torchmend.model.record import record
 from torchmend.model.versions import normalize_name, parse_version
 from torchmend.observe.environment.distributions import CONDA_NAMES, with_wheel_label
 
@@ -47,7 +48,7 @@ _NOT_PACKAGES = re.compile(
 _WHOLE_LIST = 12
 
 
-@dataclass(frozen=True)
+@record
 class PackageList:
     distributions: tuple[Distribution, ...]
     is_whole: bool

@@ -9,8 +9,9 @@ import itertools
 import re
 import string
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
+
+from torchmend.model.record import record
 
 _GAP = 300
 _MAX_STARTS = 5000
@@ -34,7 +35,7 @@ _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _LETTERS_ONLY = bytes(code if chr(code) in string.ascii_lowercase else 32 for code in range(256))
 
 
-class Haystack:
+class SearchText:
     """A text, with the views of it that rule most phrases out cheaply."""
 
     def __init__(self, text: str) -> None:
@@ -50,11 +51,11 @@ class Haystack:
     def words(self) -> frozenset[bytes]:
         return frozenset(self.lowered.encode(errors="replace").translate(_LETTERS_ONLY).split())
 
-    def holds(self, phrases: Iterable[str]) -> bool:
+    def contains_any(self, phrases: Iterable[str]) -> bool:
         return any(next(phrase(text).find(self), None) for text in phrases)
 
 
-@dataclass(frozen=True)
+@record
 class Hit:
     start: int
     end: int
@@ -95,13 +96,13 @@ class Phrase:
         end = "(?![a-z0-9])" if ends_in_word else ""
         return [*(re.compile(_pattern(part)) for part in earlier), re.compile(_pattern(last) + end)]
 
-    def find(self, haystack: Haystack) -> Iterator[Hit]:
-        if not self._may_be_in(haystack.squashed):
+    def find(self, searched: SearchText) -> Iterator[Hit]:
+        if not self._may_be_in(searched.squashed):
             return
-        for start in itertools.islice(self._parts[0].finditer(haystack.lowered), _MAX_STARTS):
-            if _starts_a_word(haystack.lowered, start.start()) and (found := self._from(start)):
+        for start in itertools.islice(self._parts[0].finditer(searched.lowered), _MAX_STARTS):
+            if _starts_a_word(searched.lowered, start.start()) and (found := self._from(start)):
                 values = {
-                    name: haystack.text[slice(*part.span(name))]
+                    name: searched.text[slice(*part.span(name))]
                     for part in found
                     for name, value in part.groupdict().items()
                     if value

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from torchmend.model.record import record
 
 _FRAME = re.compile(
     r"""(?:WARNING\ )?(?:
@@ -30,7 +31,7 @@ _BYSTANDERS = re.compile(r"pip|setuptools\w*|IPython|ipykernel|wrapt|_pytest")
 _MAX_LINES_AFTER_A_FRAME = 14
 
 
-@dataclass(frozen=True)
+@record
 class Frame:
     path: str
     line: int  # of the log
@@ -50,7 +51,7 @@ class Frame:
         return not self.package and bool(_STANDARD_LIBRARY.search(self.path))
 
 
-@dataclass(frozen=True)
+@record
 class Traceback:
     frames: tuple[Frame, ...]
     type: str  # empty where the paste ends before the exception
