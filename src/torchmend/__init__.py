@@ -13,12 +13,12 @@ if TYPE_CHECKING:
     from torchmend.commands.api.cache import clear_caches_if_changed as clear_caches_if_changed
     from torchmend.commands.api.check import check as check
     from torchmend.commands.api.explain import explain as explain
-    from torchmend.commands.api.fix import fix as fix
     from torchmend.commands.api.history import undo as undo
-    from torchmend.commands.api.install import install as install
     from torchmend.commands.api.report import report as report
     from torchmend.commands.api.run import activate as activate
     from torchmend.commands.api.verify import verify as verify
+    from torchmend.commands.fix import fix as fix
+    from torchmend.commands.install import install as install
     from torchmend.model.errors import InputError as InputError
     from torchmend.model.errors import TorchmendError as TorchmendError
     from torchmend.model.finding import Diagnosis as Diagnosis
@@ -34,8 +34,8 @@ _HOMES = {
     "check": "commands.api.check",
     "clear_caches_if_changed": "commands.api.cache",
     "explain": "commands.api.explain",
-    "fix": "commands.api.fix",
-    "install": "commands.api.install",
+    "fix": "commands.fix",
+    "install": "commands.install",
     "report": "commands.api.report",
     "undo": "commands.api.history",
     "verify": "commands.api.verify",

@@ -1,11 +1,11 @@
 import pytest
 
 from tests.index.server import wheel
-from torchmend.commands.api.install import target_snapshot
 from torchmend.index.http import FetchError
 from torchmend.index.pip import Pip, fetch_wheel
 from torchmend.index.pip_output import PipError
 from torchmend.index.settings import load_settings
+from torchmend.mend.install import target_snapshot
 from torchmend.model.environment import Distribution
 
 WINDOWS = target_snapshot("windows", "3.9")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.mend.shop import GOOD_TRITON, TORCH, TRITON, shop  # noqa: F401
 from torchmend.commands import changing
-from torchmend.commands.api.fix import fix
+from torchmend.commands.fix import fix
 
 TRITON_FILES = {"triton/__init__.py": ""}
 

@@ -4,7 +4,7 @@ import pytest
 import tomli
 
 from tests.mend.shop import GOOD_TRITON, TORCH, TRITON, VISION, shop, torch_files  # noqa: F401
-from torchmend.commands.api.install import install
+from torchmend.commands.install import install
 from torchmend.commands.main import main
 from torchmend.knowledge.sources import known_wheels, release_pages
 from torchmend.system.host import host_platform

@@ -6,12 +6,12 @@ from itertools import product
 from typing import Any
 from urllib.parse import unquote
 
-from torchmend.commands.api.install import outline_install, read_requests, target_snapshot
 from torchmend.commands.output.exports import exact_requirement
 from torchmend.index.settings import Settings
 from torchmend.knowledge.builds import torch_index
 from torchmend.knowledge.cuda import cuda_release, oldest_driver
 from torchmend.knowledge.triton import triton_windows_releases
+from torchmend.mend.install import outline_install, read_requests, target_snapshot
 from torchmend.model.environment import Platform
 from torchmend.model.plan import Pin, Plan
 from torchmend.model.quoting import command_line

@@ -3,10 +3,10 @@
 import argparse
 
 from torchmend.commands.api.build import open_build
-from torchmend.commands.api.install import read_requests, run_install
-from torchmend.commands.changing import Dialogue, add_change_options, settings_from
+from torchmend.commands.changing import Terminal, add_change_options, options_from
 from torchmend.commands.output.build import build_data, built_lines, offer_lines, preflight_lines
 from torchmend.commands.output.console import confirm, show, show_json, warn
+from torchmend.mend.install import run_install
 from torchmend.model.plan import Outcome
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import locate
@@ -26,14 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     located = locate(arguments.python)
     snapshot = collect(located)
-    settings = settings_from(arguments, snapshot)
-    dialogue = Dialogue(arguments, snapshot)
+    options, dialogue = options_from(arguments), Terminal(arguments)
+    settings = options.index_settings(snapshot)
+    dialogue.begin(snapshot)
     say = (lambda lines: None) if arguments.json else show
 
     def install(package: str) -> Outcome:
         now = collect(located, machine=snapshot.machine)  # a build can take an hour
-        requests, _ = read_requests([package], (), now, settings)
-        return run_install(located, now, requests, False, dialogue.course(settings))
+        return run_install(located, now, [package], (), options, dialogue)
 
     with open_build(arguments.source, located, snapshot, arguments.gpu, arguments.jobs) as build:
         if prebuilt := build.prebuilt(settings):

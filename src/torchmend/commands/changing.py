@@ -1,7 +1,7 @@
 """The options and the dialogue that `fix` and `install` share."""
 
 import argparse
-from dataclasses import replace
+from dataclasses import fields, replace
 
 from torchmend.commands.options import add_json, add_python, add_yes
 from torchmend.commands.output.console import can_ask, confirm, show, show_json, warn, wrap
@@ -14,9 +14,7 @@ from torchmend.commands.output.outcome import (
 )
 from torchmend.commands.output.progress import DownloadMeter
 from torchmend.commands.output.verify import step_lines
-from torchmend.index.settings import Settings, load_settings
-from torchmend.mend.change import Course
-from torchmend.mend.rehearsal import Conduct
+from torchmend.mend.options import Dialogue, Options
 from torchmend.model.plan import Outcome
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.verification import StepResult
@@ -26,7 +24,6 @@ _SWITCHES = {
     "--allow-community": "accept wheels built by others than the package's makers",
     "--allow-shared-base": "allow a repair of the base Python, which other environments may share",
     "--hold": "also write a constraints file, so that later installs keep the torch stack",
-    "--no-verify": "do not run the changed packages afterwards",
 }
 
 
@@ -36,6 +33,8 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
     for flag, meaning in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=meaning)
+    meaning = "do not run the changed packages afterwards"
+    parser.add_argument("--no-verify", dest="verify", action="store_false", help=meaning)
     group = parser.add_argument_group("sources (default: your pip and uv settings)")
     group.add_argument("-i", "--index-url", metavar="URL", help="the package index")
     group.add_argument("--extra-index-url", metavar="URL", action="append", default=[])
@@ -50,32 +49,22 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-index", action="store_true", help="use only --find-links")
 
 
-def settings_from(arguments: argparse.Namespace, snapshot: Snapshot) -> Settings:
-    return load_settings(
-        snapshot.interpreter,
-        index_url=arguments.index_url,
-        extra_index_urls=arguments.extra_index_url,
-        find_links=arguments.find_links,
-        no_index=arguments.no_index,
-    )
+def options_from(given: argparse.Namespace) -> Options:
+    return Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
 
 
-class Dialogue:
+class Terminal(Dialogue):
     """With --json, standard output carries the result alone, and nothing is asked."""
 
-    def __init__(self, arguments: argparse.Namespace, snapshot: Snapshot) -> None:
-        self._arguments, self._snapshot = arguments, snapshot
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
         self._interactive = can_ask() and not arguments.json
-        self._meter = DownloadMeter()
-        self._lacked_yes = False
-        self._show([environment_line(snapshot)])
+        self.progress = self._meter = DownloadMeter()
+        self._lacked_yes = self._has_begun = False
 
-    def course(self, settings: Settings) -> Course:
-        given = self._arguments
-        consents = given.allow_community, given.allow_shared_base
-        conduct = Conduct(settings, *consents, self._meter, self._ask, self._say)
-        verify = not given.no_verify
-        return Course(conduct, given.hold, verify, self._start, self._confirm, self._on_step)
+    def begin(self, snapshot: Snapshot) -> None:
+        self._show([] if self._has_begun else [environment_line(snapshot)])
+        self._snapshot, self._has_begun = snapshot, True
 
     def finish(self, outcome: Outcome, when_unchanged: str) -> int:
         self._meter.end_line()
@@ -90,13 +79,13 @@ class Dialogue:
             show(closing_lines(outcome, when_unchanged))
         return 0 if outcome.ok else 1
 
-    def _start(self, outline: Outcome) -> bool:
+    def may_download(self, outline: Outcome) -> bool:
         self._show(["", *outline_lines(outline, self._snapshot)])
         if self._interactive and not outline.plan.pin("torch"):
             return True
         return self._agreed("torch is a large download. Download it now?")
 
-    def _confirm(self, exact: Outcome) -> bool:
+    def may_change(self, exact: Outcome) -> bool:
         self._show(proposal_lines(exact))
         return self._agreed("Make this change?")
 
@@ -104,18 +93,18 @@ class Dialogue:
         self._lacked_yes = not (self._arguments.yes or self._interactive)
         return self._arguments.yes or (self._interactive and confirm(question))
 
-    def _ask(self, statement: str) -> bool:
+    def consents(self, statement: str) -> bool:
         """--yes does not cover these consents, and promises that nothing is asked."""
         if self._arguments.yes or not self._interactive:
             return False
         self._show(["", *wrap(statement)])
         return confirm("Do you agree?")
 
-    def _say(self, news: str) -> None:
+    def say(self, news: str) -> None:
         self._meter.end_line()
         warn("\n".join(wrap(news, "  ")))
 
-    def _on_step(self, step: StepResult) -> None:
+    def on_step(self, step: StepResult) -> None:
         self._show(step_lines(step))
 
     def _show(self, lines: list[str]) -> None:

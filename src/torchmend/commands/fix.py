@@ -1,11 +1,42 @@
 """`torchmend fix`"""
 
 import argparse
+from collections.abc import Collection, Sequence
 
-from torchmend.commands.api.fix import run_fix
-from torchmend.commands.changing import Dialogue, add_change_options, settings_from
-from torchmend.observe.collect import collect
+from torchmend.commands.changing import Terminal, add_change_options, options_from
+from torchmend.mend.fix import run_fix
+from torchmend.mend.options import Dialogue, as_list
+from torchmend.model.plan import Outcome, Progress
 from torchmend.observe.environment.locate import locate
+from torchmend.observe.snapshots import PathText
+
+
+def fix(
+    python: PathText | None = None,
+    *,
+    only: Collection[str] = (),
+    dry_run: bool = False,
+    allow_community: bool = False,
+    allow_shared_base: bool = False,
+    hold: bool = False,
+    verify: bool = True,
+    index_url: str | None = None,
+    extra_index_url: Sequence[str] = (),
+    find_links: Sequence[str] = (),
+    no_index: bool = False,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Mend the errors of an environment, or the findings with the codes in `only`. Never prompts.
+
+    The arguments are the flags of `torchmend fix`. Unless `ok`, the outcome says what is left.
+    Raises InputError if an argument is unusable.
+    """
+    return _fix(argparse.Namespace(**locals()), Dialogue(progress))
+
+
+def _fix(given: argparse.Namespace, dialogue: Dialogue) -> Outcome:
+    codes = [code for listed in as_list(given.only) for code in listed.split(",")]
+    return run_fix(locate(given.python), codes, options_from(given), dialogue)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,10 +51,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    located = locate(arguments.python)
-    snapshot = collect(located)
-    dialogue = Dialogue(arguments, snapshot)
-    course = dialogue.course(settings_from(arguments, snapshot))
-    codes = [code for listed in arguments.only for code in listed.split(",")]
-    outcome = run_fix(located, snapshot, codes, arguments.dry_run, course)
-    return dialogue.finish(outcome, "There is nothing to mend.")
+    terminal = Terminal(arguments)
+    return terminal.finish(_fix(arguments, terminal), "There is nothing to mend.")

@@ -1,21 +1,67 @@
 """`torchmend install`"""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import replace
 
-from torchmend.commands.api.install import (
-    outline_install,
-    read_requests,
-    run_install,
-    target_snapshot,
-)
-from torchmend.commands.changing import Dialogue, add_change_options, settings_from
+from torchmend.commands.changing import Terminal, add_change_options, options_from
 from torchmend.commands.output.console import show
 from torchmend.commands.output.exports import FORMATS, export_lines
+from torchmend.mend.install import run_install, target_snapshot
+from torchmend.mend.options import Dialogue
 from torchmend.model.errors import InputError, TorchmendError
+from torchmend.model.plan import Outcome, Progress
+from torchmend.model.snapshot import Snapshot
 from torchmend.observe.collect import collect
-from torchmend.observe.environment.locate import locate
+from torchmend.observe.environment.locate import Located, locate
 from torchmend.observe.environment.machine import with_stated_facts
+from torchmend.observe.snapshots import PathText
+
+
+def install(
+    packages: Sequence[PathText] = (),
+    python: PathText | None = None,
+    *,
+    requirements: Sequence[PathText] = (),
+    dry_run: bool = False,
+    allow_community: bool = False,
+    allow_shared_base: bool = False,
+    hold: bool = False,
+    verify: bool = True,
+    index_url: str | None = None,
+    extra_index_url: Sequence[str] = (),
+    find_links: Sequence[str] = (),
+    no_index: bool = False,
+    gpu: str | None = None,
+    driver: str | None = None,
+    platform: str | None = None,
+    python_version: str | None = None,
+    progress: Progress | None = None,
+) -> Outcome:
+    """Install packages, wheels and requirements files beside the torch stack. Never prompts.
+
+    The arguments are the flags of `torchmend install`. Unless `ok`, the outcome says why not.
+    Raises InputError if an argument is unusable.
+    """
+    return _install(argparse.Namespace(**locals()), Dialogue(progress))
+
+
+def _install(given: argparse.Namespace, dialogue: Dialogue) -> Outcome:
+    located, snapshot = _target(given)
+    options = options_from(given)
+    return run_install(located, snapshot, given.packages, given.requirements, options, dialogue)
+
+
+def _target(given: argparse.Namespace) -> tuple[Located | None, Snapshot]:
+    elsewhere = given.platform or given.python_version
+    if elsewhere and given.python:
+        raise InputError("--platform and --python-version describe another machine: drop --python.")
+    if elsewhere and not given.dry_run:
+        raise InputError("--platform and --python-version only plan: add --dry-run.")
+    located = None if elsewhere else locate(given.python)
+    found = collect(located) if located else target_snapshot(given.platform, given.python_version)
+    machine = with_stated_facts(found.machine, given.gpu, given.driver)
+    return located, replace(found, machine=machine)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-r",
         "--requirement",
+        dest="requirements",
         metavar="FILE",
         action="append",
         default=[],
@@ -44,38 +91,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    elsewhere = arguments.platform or arguments.python_version
-    _check_usage(arguments, elsewhere)
-    located = None if elsewhere else locate(arguments.python)
-    snapshot = (
-        collect(located)
-        if located
-        else target_snapshot(arguments.platform, arguments.python_version)
-    )
-    machine = with_stated_facts(snapshot.machine, arguments.gpu, arguments.driver)
-    snapshot = replace(snapshot, machine=machine)
-    requests, settings = read_requests(
-        arguments.packages, arguments.requirement, snapshot, settings_from(arguments, snapshot)
-    )
-    if arguments.export:
-        outline = outline_install(requests, snapshot, settings)
-        if outline.problem:
-            raise TorchmendError(outline.problem)
-        show(export_lines(outline.plan, snapshot, arguments.export))
-        return 0
-    dialogue = Dialogue(arguments, snapshot)
-    if located:
-        course = dialogue.course(settings)
-        outcome = run_install(located, snapshot, requests, arguments.dry_run, course)
-    else:
-        outcome = outline_install(requests, snapshot, settings)
-    return dialogue.finish(outcome, "All of that is installed already.")
-
-
-def _check_usage(arguments: argparse.Namespace, elsewhere: str | None) -> None:
-    if elsewhere and arguments.python:
-        raise InputError("--platform and --python-version describe another machine: drop --python.")
-    if elsewhere and not (arguments.dry_run or arguments.export):
-        raise InputError("--platform and --python-version only plan: add --dry-run.")
-    if arguments.export and arguments.json:
+    if not arguments.export:
+        terminal = Terminal(arguments)
+        return terminal.finish(_install(arguments, terminal), "All of that is installed already.")
+    if arguments.json:
         raise InputError("Give --export or --json, not both.")
+    arguments.dry_run = True
+    outline = _install(arguments, Dialogue())
+    if outline.problem:
+        raise TorchmendError(outline.problem)
+    show(export_lines(outline.plan, _target(arguments)[1], arguments.export))
+    return 0

@@ -1,11 +1,11 @@
-"""The course that `fix` and `install` share: rehearse, show, ask, commit, verify."""
+"""What `fix` and `install` share: rehearse, show, ask, commit, verify."""
 
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from torchmend.diagnose.engine import diagnose
@@ -14,11 +14,11 @@ from torchmend.index.download import discard, prune_downloads
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.caches import clear_caches
 from torchmend.mend.good_state import record_good_state
+from torchmend.mend.options import Dialogue
 from torchmend.mend.plan.projection import new_findings
-from torchmend.mend.rehearsal import Conduct, Declined, Draft, Rehearsal
+from torchmend.mend.rehearsal import Declined, Draft, Rehearsal, Task
 from torchmend.mend.transaction.transaction import Transaction, open_transaction, recover, refusal
 from torchmend.model.errors import TorchmendError
-from torchmend.model.finding import Finding
 from torchmend.model.plan import Outcome, Plan
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.verification import StepResult, Verification
@@ -27,44 +27,19 @@ from torchmend.observe.environment.locate import Located
 from torchmend.observe.environment.machine import collect_machine
 from torchmend.system.memo import cache_folder
 
-# Gives the draft to commit, and why anything that was asked for is not in it.
-Drafting = Callable[[Rehearsal], tuple[Draft, list[TorchmendError]]]
 
-
-@dataclass(frozen=True)
-class Course:
-    """How a change is gone about. By default it goes ahead without a word."""
-
-    conduct: Conduct
-    hold: bool = False
-    verify: bool = True
-    start: Callable[[Outcome], bool] = lambda outline: True  # before anything is downloaded
-    confirm: Callable[[Outcome], bool] = lambda exact: True  # before anything is changed
-    on_step: Callable[[StepResult], None] | None = None
-
-
-@dataclass(frozen=True)
-class Task:
-    located: Located
-    snapshot: Snapshot
-    drafting: Drafting
-    wanted: Callable[[Finding], bool]  # the findings that count as work left undone
-    summary: str | None = None  # for the history; by default what was mended
-    may_build: bool = False
-
-
-def recovered(located: Located, snapshot: Snapshot, course: Course) -> Snapshot:
+def recovered(located: Located, snapshot: Snapshot, dialogue: Dialogue) -> Snapshot:
     """The environment after an interrupted change, if there is one, has been rolled back."""
     if not snapshot.interrupted_change:
         return snapshot
     summary = f"Roll back the interrupted change: {snapshot.interrupted_change}"
-    if not course.confirm(Outcome("planned", repairs=(summary,))):
+    if not dialogue.may_change(Outcome("planned", repairs=(summary,))):
         raise Declined("An earlier change was interrupted; --yes rolls it back first.")
     recover(snapshot)
     return collect(located, machine=snapshot.machine)
 
 
-def carry_out(task: Task, course: Course) -> Outcome:
+def carry_out(task: Task, dialogue: Dialogue) -> Outcome:
     """Failures that leave the environment as it was come back as an outcome, not as an error."""
     start = Draft(task.snapshot, diagnose(task.snapshot))
     untouched = Outcome("failed", remaining=tuple(filter(task.wanted, start.diagnosis.findings)))
@@ -72,7 +47,7 @@ def carry_out(task: Task, course: Course) -> Outcome:
         return replace(untouched, problem=reason)
     try:
         with _work_folder() as folder:
-            return _rehearse_and_commit(task, course, start, folder, untouched)
+            return _rehearse_and_commit(task, dialogue, start, folder, untouched)
     except Declined as error:
         return replace(untouched, status="declined", problem=str(error))
     except TorchmendError as error:
@@ -80,15 +55,13 @@ def carry_out(task: Task, course: Course) -> Outcome:
 
 
 def _rehearse_and_commit(
-    task: Task, course: Course, start: Draft, folder: Path, untouched: Outcome
+    task: Task, dialogue: Dialogue, start: Draft, folder: Path, untouched: Outcome
 ) -> Outcome:
     with open_transaction(task.snapshot, task.summary or "") as transaction:
         _require_unchanged(task)
-        rehearsal = Rehearsal(
-            task.located, start, transaction, course.conduct, folder, task.may_build
-        )
+        rehearsal = Rehearsal(task, start, transaction, dialogue, folder)
         draft, obstacles = task.drafting(rehearsal)
-        if course.hold:
+        if task.options.hold:
             draft = rehearsal.extend(draft, Plan(repairs=("constraints",)))
         rehearsal.stage(draft)
         outcome = _proposal(task, rehearsal, draft, transaction, obstacles)
@@ -96,22 +69,22 @@ def _rehearse_and_commit(
             if obstacles:
                 raise obstacles[0] if len(obstacles) == 1 else TorchmendError(outcome.problem)
             return replace(outcome, status="unchanged")
-        if not course.confirm(outcome):
+        if not dialogue.may_change(outcome):
             raise Declined("Nothing was changed.")
         transaction.summary = summary = task.summary or _summary(outcome)
-        outcome = _commit(task, course, draft, transaction, outcome)
+        outcome = _commit(task.options.verify, dialogue, draft, transaction, outcome)
         if outcome.verification is None or outcome.verification.ok:
             return _concluded(outcome, draft, rehearsal)
         transaction.take_back()
     failure = _failure(outcome.verification)
-    course.conduct.say("Taking the change back, to see whether that failed before it too")
+    dialogue.say("Taking the change back, to see whether that failed before it too")
     clear_caches(task.snapshot)
     if not _is_no_worse(outcome.verification, _verify(task.snapshot, outcome, draft, None)):
         problem = f"{failure} The change was taken back."
         return replace(untouched, verification=outcome.verification, problem=problem)
     with open_transaction(task.snapshot, summary) as transaction:
         rehearsal.stage(draft, transaction)
-        again = _commit(task, replace(course, verify=False), draft, transaction, outcome)
+        again = _commit(False, dialogue, draft, transaction, outcome)
     problem = f"{failure} That did not work before either, so the change stays."
     return _concluded(replace(again, problem=problem), draft, rehearsal)
 
@@ -157,7 +130,7 @@ def _proposal(
 
 
 def _commit(
-    task: Task, course: Course, draft: Draft, transaction: Transaction, outcome: Outcome
+    verify: bool, dialogue: Dialogue, draft: Draft, transaction: Transaction, outcome: Outcome
 ) -> Outcome:
     change = transaction.commit()
     outcome = replace(outcome, status="changed" if change else "unchanged", change=change)
@@ -165,10 +138,10 @@ def _commit(
     if stack_changed or "clear-caches" in draft.plan.repairs:
         clear_caches(draft.snapshot)
         outcome = replace(outcome, status="changed")
-    if not (change and course.verify):
+    if not (change and verify):
         return outcome
     try:
-        verification = _verify(draft.snapshot, outcome, draft, course.on_step)
+        verification = _verify(draft.snapshot, outcome, draft, dialogue.on_step)
     except BaseException:
         transaction.take_back()
         raise

@@ -1,11 +1,12 @@
 """Checks before touching: candidates are staged, and the environment is analysed as it would be."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from torchmend.diagnose.engine import diagnose
 from torchmend.index.settings import Settings
+from torchmend.mend.options import Dialogue, Options
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.goals import with_other_goals
 from torchmend.mend.plan.nearest import choose_stack
@@ -15,8 +16,9 @@ from torchmend.mend.repairs import RepairPlan, plan_repair
 from torchmend.mend.stand_in_wheel import write_stand_in
 from torchmend.mend.transaction.transaction import Transaction
 from torchmend.model.errors import TorchmendError
-from torchmend.model.finding import Diagnosis, Goal
-from torchmend.model.plan import NoFit, Plan, Progress, Request
+from torchmend.model.finding import Diagnosis, Finding, Goal
+from torchmend.model.plan import NoFit, Plan, Request
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.wheel import Wheel
 from torchmend.observe.collect import collect
@@ -30,19 +32,7 @@ class Declined(TorchmendError):
     """A consent was not given."""
 
 
-@dataclass(frozen=True)
-class Conduct:
-    """What a run may do, and how it reaches the user. By default it neither asks nor tells."""
-
-    settings: Settings
-    allow_community: bool = False
-    allow_shared_base: bool = False
-    progress: Progress | None = None
-    ask: Callable[[str], bool] = lambda question: False
-    say: Callable[[str], None] = lambda news: None
-
-
-@dataclass(frozen=True)
+@record
 class Draft:
     """Everything that is to change, and the environment as that would leave it."""
 
@@ -54,21 +44,28 @@ class Draft:
     plan: Plan = field(default_factory=Plan)  # the plans so far, joined
 
 
+@record
+class Task:
+    located: Located
+    snapshot: Snapshot
+    options: Options
+    settings: Settings
+    # Gives the draft to commit, and why anything that was asked for is not in it.
+    drafting: Callable[["Rehearsal"], tuple[Draft, list[TorchmendError]]]
+    wanted: Callable[[Finding], bool]  # the findings that count as work left undone
+    summary: str | None = None  # for the history; by default what was mended
+    may_build: bool = False
+
+
 class Rehearsal:
     def __init__(
-        self,
-        located: Located,
-        start: Draft,
-        transaction: Transaction,
-        conduct: Conduct,
-        folder: Path,
-        may_build: bool = False,
+        self, task: Task, start: Draft, transaction: Transaction, dialogue: Dialogue, folder: Path
     ) -> None:
-        self.start, self.conduct = start, conduct
+        self.task, self.start, self.dialogue = task, start, dialogue
         self.resolver = Resolver(
-            start.snapshot, conduct.settings, folder, self._approve, conduct.progress, may_build
+            start.snapshot, task.settings, folder, self._approve, dialogue.progress, task.may_build
         )
-        self._located, self._transaction, self._folder = located, transaction, folder
+        self._transaction, self._folder = transaction, folder
         self._approved: set[str] = set()
         self._staged = start
 
@@ -139,7 +136,7 @@ class Rehearsal:
         )
         self.stage(extended)
         view, machine = self._transaction.view(), self.start.snapshot.machine
-        snapshot = replace(collect(self._located, view, machine), interrupted_change=None)
+        snapshot = replace(collect(self.task.located, view, machine), interrupted_change=None)
         self._staged = replace(extended, snapshot=snapshot, diagnosis=diagnose(snapshot))
         return self._staged
 
@@ -171,13 +168,13 @@ class Rehearsal:
             transaction.add_wheel(wheel.path, wheel.requested, wheel.origin, wheel.digest_checked)
         for repair in draft.repairs.values():
             transaction.may_change_base |= repair.shared_base is not None
-            repair.stage(transaction, self.conduct.settings, self.conduct.progress)
+            repair.stage(transaction, self.task.settings, self.dialogue.progress)
 
     def _repair(self, name: str, snapshot: Snapshot) -> RepairPlan:
         repair = plan_repair(snapshot, name)
         if repair.obstacle:
             raise NoFit(repair.obstacle)
-        if repair.shared_base and not self.conduct.allow_shared_base:
+        if repair.shared_base and not self.task.options.allow_shared_base:
             self._consent(
                 repair.shared_base,
                 f"{repair.summary}: this changes {repair.shared_base}, a Python that other "
@@ -187,7 +184,7 @@ class Rehearsal:
         return repair
 
     def _approve(self, wheel: Wheel) -> None:
-        if wheel.community and not self.conduct.allow_community:
+        if wheel.community and not self.task.options.allow_community:
             self._consent(
                 wheel.source,
                 f"{wheel.filename} is a community build from {wheel.source}, not from the makers "
@@ -196,6 +193,6 @@ class Rehearsal:
             )
 
     def _consent(self, subject: str, statement: str, flag: str) -> None:
-        if subject not in self._approved and not self.conduct.ask(statement):
+        if subject not in self._approved and not self.dialogue.consents(statement):
             raise Declined(f"{statement} {flag} gives your consent.")
         self._approved.add(subject)

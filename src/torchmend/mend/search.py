@@ -111,7 +111,7 @@ def _first_sound(
             return _sound(rehearsal, before, candidate, target, depth)
         except NoFit as rejection:
             rejections.append(rejection)
-            rehearsal.conduct.say(f"Passed over {_label(candidate, before)}. {rejection}")
+            rehearsal.dialogue.say(f"Passed over {_label(candidate, before)}. {rejection}")
     raise rejections[0]
 
 
@@ -160,7 +160,7 @@ def _search(
 
     def trial(version: str) -> Verdict:
         tried.append(version)
-        rehearsal.conduct.say(f"Trying {loose.name} {version}")
+        rehearsal.dialogue.say(f"Trying {loose.name} {version}")
         request = replace(loose, specifier=f"=={version}", from_finding=True)
         candidate = None
         try:

@@ -23,8 +23,7 @@ def take_snapshot(
     """From an environment, from the file `source` ("-" is standard input), or from `text`."""
     if sum(given is not None for given in (python, source, text)) > 1:
         raise InputError("Give either an environment (--python) or a report (--from), not both.")
-    if platform not in (None, *get_args(Platform)):
-        raise InputError(f"The platform {platform!r} is none of {', '.join(get_args(Platform))}.")
+    system = platform_named(platform)
     if source is None and text is None:
         from torchmend.observe.collect import collect
         from torchmend.observe.environment.locate import locate
@@ -36,8 +35,11 @@ def take_snapshot(
         snapshot = snapshot_from_text(text or "") if source is None else snapshot_from_file(source)
     if platform and snapshot.origin == "files" and platform != snapshot.platform:
         raise InputError(f"--platform {platform}: this is a {snapshot.platform} environment.")
-    return replace(
-        snapshot,
-        platform=cast(Platform | None, platform) or snapshot.platform,
-        machine=with_stated_facts(snapshot.machine, gpu, driver),
-    )
+    machine = with_stated_facts(snapshot.machine, gpu, driver)
+    return replace(snapshot, platform=system or snapshot.platform, machine=machine)
+
+
+def platform_named(name: str | None) -> Platform | None:
+    if name not in (None, *get_args(Platform)):
+        raise InputError(f"The platform {name!r} is none of {', '.join(get_args(Platform))}.")
+    return cast(Platform | None, name)

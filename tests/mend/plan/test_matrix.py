@@ -6,8 +6,8 @@ from itertools import product
 import pytest
 
 from tests.builders import snapshot
-from torchmend.commands.api.install import target_snapshot
 from torchmend.diagnose.engine import diagnose
+from torchmend.mend.install import target_snapshot
 from torchmend.mend.plan.nearest import choose_stack
 from torchmend.mend.plan.requests import parse_request
 from torchmend.model.plan import NoFit

@@ -1,59 +1,28 @@
 """Adds packages in versions that fit, or plans that for another machine."""
 
-import os
 import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchmend.index.settings import Settings, load_settings
+from torchmend.index.settings import Settings
 from torchmend.knowledge.sources import prebuilt_package
-from torchmend.mend.change import Course, Task, carry_out, recovered
+from torchmend.mend.change import carry_out, recovered
+from torchmend.mend.options import Dialogue, Options, as_list
 from torchmend.mend.plan.goals import with_cuda_components
 from torchmend.mend.plan.nearest import choose_stack
 from torchmend.mend.plan.requests import parse_request, read_requirements
 from torchmend.mend.plan.sources import Sources
 from torchmend.mend.plan.stack import is_installed
-from torchmend.mend.rehearsal import Conduct
+from torchmend.mend.rehearsal import Task
 from torchmend.mend.search import add_packages
-from torchmend.model.environment import Interpreter, Platform
+from torchmend.model.environment import Interpreter
 from torchmend.model.errors import InputError
-from torchmend.model.plan import NoFit, Outcome, Progress, Request
+from torchmend.model.plan import NoFit, Outcome, Request
 from torchmend.model.snapshot import Snapshot
-from torchmend.observe.collect import collect
-from torchmend.observe.environment.locate import Located, locate
-from torchmend.observe.snapshots import PathText
+from torchmend.observe.environment.locate import Located
+from torchmend.observe.snapshots import PathText, platform_named
 from torchmend.system.host import host_platform
-
-
-def install(
-    packages: Sequence[PathText] = (),
-    python: PathText | None = None,
-    *,
-    requirements: Sequence[PathText] = (),
-    dry_run: bool = False,
-    allow_community: bool = False,
-    allow_shared_base: bool = False,
-    hold: bool = False,
-    verify: bool = True,
-    index_url: str | None = None,
-    find_links: Sequence[str] = (),
-    no_index: bool = False,
-    progress: Progress | None = None,
-) -> Outcome:
-    """Install packages, wheels and requirements files beside the torch stack. Never prompts.
-
-    The arguments are the flags of `torchmend install`. Unless `ok`, the outcome says why not.
-    Raises InputError if an argument is unusable.
-    """
-    located = locate(python)
-    snapshot = collect(located)
-    settings = load_settings(
-        snapshot.interpreter, index_url=index_url, find_links=find_links, no_index=no_index
-    )
-    requests, settings = read_requests(packages, requirements, snapshot, settings)
-    conduct = Conduct(settings, allow_community, allow_shared_base, progress)
-    return run_install(located, snapshot, requests, dry_run, Course(conduct, hold, verify))
 
 
 def read_requests(
@@ -62,8 +31,8 @@ def read_requests(
     """The requests, and the settings with those that the files add."""
     if not (packages or files):
         raise InputError("Name a package to install, or a requirements file with -r.")
-    listed = read_requirements(_as_list(files), snapshot)
-    typed = filter(None, (parse_request(text, snapshot) for text in _as_list(packages)))
+    listed = read_requirements(as_list(files), snapshot)
+    typed = filter(None, (parse_request(text, snapshot) for text in as_list(packages)))
     settings = replace(
         settings,
         index_url=next(reversed(listed.option("--index-url")), settings.index_url),
@@ -76,23 +45,18 @@ def read_requests(
     return with_cuda_components([*listed.requests, *typed], snapshot), settings
 
 
-def _as_list(given: Sequence[PathText] | PathText) -> list[str]:
-    items = [given] if isinstance(given, str | os.PathLike) else given
-    return [str(item) for item in items]
-
-
-def target_snapshot(platform: Platform | None, python: str | None) -> Snapshot:
+def target_snapshot(platform: str | None, python: str | None) -> Snapshot:
     """An empty environment on a machine that is only described."""
     python = python or f"{sys.version_info.major}.{sys.version_info.minor}"
     if not (match := re.fullmatch(r"(3\.\d{1,2}(?:\.\d{1,2})?)(t?)", python)):
         raise InputError(f"{python!r} is not a Python version such as 3.12.")
-    platform = platform or host_platform()
-    architecture = "aarch64" if platform == "macos" else "x86_64"
+    system = platform_named(platform) or host_platform()
+    architecture = "aarch64" if system == "macos" else "x86_64"
     interpreter = Interpreter(
         version=match[1], architecture=architecture, free_threaded=bool(match[2])
     )
-    described = f"an empty Python {python} on {platform.title()}"
-    return Snapshot("target", described, platform, interpreter=interpreter)
+    described = f"an empty Python {python} on {system.title()}"
+    return Snapshot("target", described, system, interpreter=interpreter)
 
 
 def outline_install(requests: Sequence[Request], snapshot: Snapshot, settings: Settings) -> Outcome:
@@ -107,31 +71,38 @@ def outline_install(requests: Sequence[Request], snapshot: Snapshot, settings: S
 
 
 def run_install(
-    located: Located, snapshot: Snapshot, requests: list[Request], dry_run: bool, course: Course
+    located: Located | None,
+    snapshot: Snapshot,
+    packages: Sequence[PathText],
+    files: Sequence[PathText],
+    options: Options,
+    dialogue: Dialogue,
 ) -> Outcome:
-    if not dry_run:
-        snapshot = recovered(located, snapshot, course)
-    outline = outline_install(requests, snapshot, course.conduct.settings)
+    """Without `located` the environment is only described, so this only plans."""
+    requests, settings = read_requests(packages, files, snapshot, options.index_settings(snapshot))
+    dialogue.begin(snapshot)
+    if options.dry_run or not located:
+        return outline_install(requests, snapshot, settings)
+    snapshot = recovered(located, snapshot, dialogue)
+    outline = outline_install(requests, snapshot, settings)
+    names = list(dict.fromkeys(request.name for request in requests if request.name))
     # The release pages may list a wheel that the tables lack.
-    may_be_listed = any(prebuilt_package(name) for name in {*snapshot.installed, *_names(requests)})
+    may_be_listed = any(prebuilt_package(name) for name in {*snapshot.installed, *names})
     hopeless = outline.status == "failed" and not may_be_listed
-    if dry_run or hopeless or (outline.status == "unchanged" and not course.hold):
+    if hopeless or (outline.status == "unchanged" and not options.hold):
         return outline
-    if not course.start(outline):
+    if not dialogue.may_download(outline):
         return replace(
             outline, status="declined", problem=outline.problem or "Nothing was changed."
         )
-    names = _names(requests)
     task = Task(
         located,
         snapshot,
+        options,
+        settings,
         lambda rehearsal: (add_packages(rehearsal, requests), []),
         wanted=lambda finding: False,
         summary=f"Install {', '.join(names[:5])}{' and more' if names[5:] else ''}",
         may_build=True,
     )
-    return carry_out(task, course)
-
-
-def _names(requests: Sequence[Request]) -> list[str]:
-    return list(dict.fromkeys(request.name for request in requests if request.name))
+    return carry_out(task, dialogue)

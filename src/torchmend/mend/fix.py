@@ -2,76 +2,51 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 from torchmend.diagnose.engine import diagnose
-from torchmend.index.settings import load_settings
+from torchmend.index.settings import Settings
 from torchmend.knowledge.causes import cause_named
-from torchmend.mend.change import Course, Task, carry_out, recovered
+from torchmend.mend.change import carry_out, recovered
 from torchmend.mend.good_state import record_good_state
+from torchmend.mend.options import Dialogue, Options
 from torchmend.mend.plan.goals import goals_of, requests_for, with_other_goals
 from torchmend.mend.plan.nearest import choose_stack
 from torchmend.mend.plan.sources import Sources
-from torchmend.mend.rehearsal import Conduct
+from torchmend.mend.rehearsal import Task
 from torchmend.mend.repairs import plan_repair
 from torchmend.mend.search import mend_findings
 from torchmend.model.errors import InputError
 from torchmend.model.finding import Finding
-from torchmend.model.plan import NoFit, Outcome, Plan, Progress
+from torchmend.model.plan import NoFit, Outcome, Plan
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.collect import collect
-from torchmend.observe.environment.locate import Located, locate
-from torchmend.observe.snapshots import PathText
-
-
-def fix(
-    python: PathText | None = None,
-    *,
-    only: Collection[str] = (),
-    dry_run: bool = False,
-    allow_community: bool = False,
-    allow_shared_base: bool = False,
-    hold: bool = False,
-    verify: bool = True,
-    index_url: str | None = None,
-    find_links: Sequence[str] = (),
-    no_index: bool = False,
-    progress: Progress | None = None,
-) -> Outcome:
-    """Mend the errors of an environment, or the findings with the codes in `only`. Never prompts.
-
-    The arguments are the flags of `torchmend fix`. Unless `ok`, the outcome says what is left.
-    Raises InputError if an argument is unusable.
-    """
-    located = locate(python)
-    snapshot = collect(located)
-    settings = load_settings(
-        snapshot.interpreter, index_url=index_url, find_links=find_links, no_index=no_index
-    )
-    conduct = Conduct(settings, allow_community, allow_shared_base, progress)
-    return run_fix(located, snapshot, only, dry_run, Course(conduct, hold, verify))
+from torchmend.observe.environment.locate import Located
 
 
 def run_fix(
-    located: Located, snapshot: Snapshot, only: Collection[str], dry_run: bool, course: Course
+    located: Located, only: Collection[str], options: Options, dialogue: Dialogue
 ) -> Outcome:
-    wanted = _selection([only] if isinstance(only, str) else only)
+    snapshot = collect(located)
+    dialogue.begin(snapshot)
+    settings, wanted = options.index_settings(snapshot), _selection(only)
     notes: tuple[str, ...] = ()
-    if snapshot.interrupted_change and not dry_run:
+    if snapshot.interrupted_change and not options.dry_run:
         notes = (f"Rolled back the interrupted change: {snapshot.interrupted_change}",)
-        snapshot = recovered(located, snapshot, course)
+        snapshot = recovered(located, snapshot, dialogue)
     diagnosis = diagnose(snapshot)
     findings = tuple(filter(wanted, diagnosis.findings))
-    if not (course.hold or any(map(goals_of, findings))):
+    if not (options.hold or any(map(goals_of, findings))):
         if diagnosis.ok:
             record_good_state(snapshot)
         return Outcome("changed" if notes else "unchanged", remaining=findings, notes=notes)
-    outline = _outline(findings, snapshot, course)
-    if dry_run:
+    outline = _outline(findings, snapshot, settings, options.hold)
+    if options.dry_run:
         return outline
-    if not course.start(outline):
+    if not dialogue.may_download(outline):
         return replace(outline, status="declined", mended=(), remaining=findings)
-    task = Task(located, snapshot, lambda rehearsal: mend_findings(rehearsal, wanted), wanted)
-    outcome = carry_out(task, course)
+    task = Task(located, snapshot, options, settings, partial(mend_findings, wanted=wanted), wanted)
+    outcome = carry_out(task, dialogue)
     return replace(outcome, notes=notes + outcome.notes)
 
 
@@ -81,10 +56,12 @@ def _selection(codes: Collection[str]) -> Callable[[Finding], bool]:
     return lambda finding: finding.code in codes if codes else finding.severity == "error"
 
 
-def _outline(findings: Sequence[Finding], snapshot: Snapshot, course: Course) -> Outcome:
+def _outline(
+    findings: Sequence[Finding], snapshot: Snapshot, settings: Settings, hold: bool
+) -> Outcome:
     """What the tables say would be done. Nothing is downloaded."""
-    catalog = Sources(course.conduct.settings, offline=True).catalog
-    plan, mended, obstacles = Plan(repairs=("constraints",) if course.hold else ()), [], []
+    catalog = Sources(settings, offline=True).catalog
+    plan, mended, obstacles = Plan(repairs=("constraints",) if hold else ()), [], []
     for finding in filter(goals_of, findings):
         goals = goals_of(finding)
         try:
