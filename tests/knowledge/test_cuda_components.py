@@ -2,7 +2,7 @@ import pytest
 from packaging.requirements import Requirement
 
 from tests.builders import snapshot
-from torchmend.knowledge.cuda_components import requirements_for, toolkit_release
+from torchmend.knowledge.cuda_components import requirements_for, toolkit_release, torch_pins
 from torchmend.model.environment import Distribution
 from torchmend.model.errors import InputError, TorchmendError
 
@@ -64,3 +64,13 @@ def test_listing():
     assert "cufile" not in {component.name for component in release.components_on("windows")}
     with pytest.raises(InputError):
         toolkit_release("newest")
+
+
+def test_the_installed_toolkit_says_what_torch_pins_and_else_the_table():
+    torch = TORCH_2_11.installed["torch"]
+    lines = ("nvidia-cublas==13.9; extra == 'cublas'", "nvidia-cufft==12.9; extra == 'cufft'")
+    toolkit = Distribution("cuda-toolkit", "13.0.2", requires=lines)
+    cudnn = {"nvidia-cudnn-cu13": "==9.19.0.56"}
+    beside = snapshot(torch, toolkit, platform="linux")
+    assert torch_pins(beside) == cudnn | {"nvidia-cublas": "==13.9"}
+    assert torch_pins(TORCH_2_11) == cudnn | {"nvidia-cublas": "==13.1.0.3.*"}

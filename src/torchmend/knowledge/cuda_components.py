@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-
-from packaging.requirements import Requirement
+from typing import TYPE_CHECKING
 
 from torchmend.knowledge.releases import torch_release
 from torchmend.knowledge.tables import rows
@@ -13,6 +12,9 @@ from torchmend.model.record import record
 from torchmend.model.requirements import requirements_of
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import numbers, satisfies, series
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
 
 CUDA_NAMES = ("cuda", "cudnn")
 _COMPILER = frozenset({"nvcc", "nvvm", "crt", "cccl", "cudart"})
@@ -58,7 +60,31 @@ def toolkit_release(version: str) -> ToolkitRelease:
     return _matching(f"=={version}")[-1]
 
 
-def requirements_for(requests: Sequence[Requirement], snapshot: Snapshot) -> tuple[str, ...]:
+def is_nvidia_wheel(name: str) -> bool:
+    return name.startswith("nvidia-") or name == "cuda-toolkit"
+
+
+def torch_pins(snapshot: Snapshot) -> dict[str, str]:
+    """The versions of NVIDIA's wheels that torch requires, by distribution.
+
+    From 2.11 on it pins `cuda-toolkit`, whose installed metadata, else the table, pins the rest.
+    """
+    torch, toolkit = snapshot.installed.get("torch"), snapshot.installed.get("cuda-toolkit")
+    wanted = requirements_of(torch, snapshot, is_nvidia_wheel) if torch else []
+    pins: dict[str, str] = {}
+    for meta in [requirement for requirement in wanted if requirement.name == "cuda-toolkit"]:
+        if toolkit and satisfies(toolkit.version, str(meta.specifier)):
+            for extra in sorted(meta.extras):
+                wanted[:0] = requirements_of(toolkit, snapshot, is_nvidia_wheel, extra)
+            continue
+        for release in toolkit_releases():
+            if satisfies(release.version, str(meta.specifier)):
+                parts = (c for c in release.components_on() if c.name in meta.extras)
+                pins |= {part.distribution: f"=={part.version}.*" for part in parts}
+    return pins | {r.name: str(r.specifier) for r in wanted if r.name != "cuda-toolkit"}
+
+
+def requirements_for(requests: Sequence["Requirement"], snapshot: Snapshot) -> tuple[str, ...]:
     """The wheels that requests such as `cuda==12.4.1`, `cuda[nvcc]` and `cudnn` stand for."""
     if snapshot.platform == "macos":
         raise TorchmendError("NVIDIA makes no CUDA for macOS.")
@@ -67,10 +93,10 @@ def requirements_for(requests: Sequence[Requirement], snapshot: Snapshot) -> tup
     major = _major_in_use(snapshot)
     if request := asked.get("cuda"):
         release = _fitting_release(str(request.specifier), snapshot)
-        pins, major = _torch_pins(snapshot), numbers(release.version)[0]
+        pins, major = torch_pins(snapshot), numbers(release.version)[0]
         for component in _selected(release, request.extras, snapshot.platform):
             own = f"=={component.version}.*"
-            found[component.distribution] = pins.get(component.distribution, own)
+            found[component.distribution] = pins.get(component.distribution) or own
     if request := asked.get("cudnn"):
         name = f"nvidia-cudnn-cu{major}"
         found[name] = _cudnn_specifier(name, str(request.specifier), snapshot)
@@ -91,7 +117,7 @@ def _matching(specifier: str) -> list[ToolkitRelease]:
 def _fitting_release(specifier: str, snapshot: Snapshot) -> ToolkitRelease:
     cuda = snapshot.torch.cuda if snapshot.torch else None
     matching = _matching(specifier or f"=={series(cuda) or _major_in_use(snapshot)}")
-    pins = _torch_pins(snapshot)
+    pins = torch_pins(snapshot)
     own = [release for release in toolkit_releases() if series(release.version) == series(cuda)]
     # torch's pins sometimes mix two updates of a release; then the nearest one is torch's.
     fewest = min((len(_conflicts(release, pins)) for release in own), default=0)
@@ -114,18 +140,6 @@ def _conflicts(release: ToolkitRelease, pins: dict[str, str]) -> list[Component]
         for component in release.components_on()
         if not satisfies(component.version, pins.get(component.distribution, ""))
     ]
-
-
-def _torch_pins(snapshot: Snapshot) -> dict[str, str]:
-    torch = snapshot.installed.get("torch")
-    required = requirements_of(torch, snapshot) if torch else []
-    pins = {requirement.name.lower(): str(requirement.specifier) for requirement in required}
-    # From 2.11 on torch pins the release, and the release pins its components.
-    if toolkit := pins.get("cuda-toolkit"):
-        for release in (each for each in toolkit_releases() if satisfies(each.version, toolkit)):
-            for component in release.components_on():
-                pins.setdefault(component.distribution, f"=={component.version}.*")
-    return {name: specifier for name, specifier in pins.items() if specifier}
 
 
 def _selected(
@@ -157,7 +171,7 @@ def _major_in_use(snapshot: Snapshot) -> int:
 
 def _cudnn_specifier(name: str, specifier: str, snapshot: Snapshot) -> str:
     specifier = re.sub(r"^==\d+(\.\d+){0,2}$", r"\g<0>.*", specifier)
-    pin, torch = _torch_pins(snapshot).get(name), snapshot.torch
+    pin, torch = torch_pins(snapshot).get(name), snapshot.torch
     if pin and pin.startswith("==") and satisfies(pin[2:], specifier) is False:
         raise TorchmendError(f"torch {snapshot.version_of('torch')} requires {name}{pin}.")
     # A torch that bundles cuDNN loads its own copy first, and cuDNN's parts must be of one version.

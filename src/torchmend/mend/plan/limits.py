@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from torchmend.diagnose.rules.cuda_wheels import torch_pins
+from torchmend.knowledge.cuda_components import is_nvidia_wheel, torch_pins
 from torchmend.knowledge.releases import companion_specifier
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.model.environment import Distribution
@@ -95,15 +95,11 @@ def _libraries(
     pending = [(distribution, "")]
     while pending:
         owner, extra = pending.pop()
-        for requirement in requirements_of(owner, snapshot, _is_library, extra):
+        for requirement in requirements_of(owner, snapshot, is_nvidia_wheel, extra):
             if requirement.name not in found and requirement.name in installed:
                 pending += [(installed[requirement.name], e) for e in ("", *requirement.extras)]
             found.add(requirement.name)
     return found
-
-
-def _is_library(name: str) -> bool:
-    return name.startswith("nvidia-") or name == "cuda-toolkit"
 
 
 def wanted_range(name: str, added: Sequence[Distribution], snapshot: Snapshot) -> str:
