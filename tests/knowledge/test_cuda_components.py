@@ -1,8 +1,8 @@
 import pytest
-from packaging.requirements import Requirement
 
 from tests.builders import snapshot
 from torchmend.knowledge.cuda_components import requirements_for, toolkit_release, torch_pins
+from torchmend.mend.plan.requests import parse_request
 from torchmend.model.environment import Distribution
 from torchmend.model.errors import InputError, TorchmendError
 
@@ -17,7 +17,7 @@ TORCH_2_11 = snapshot(
 
 
 def wanted(examined, *requests):
-    return requirements_for([Requirement(text) for text in requests], examined)
+    return requirements_for([parse_request(text, examined) for text in requests], examined)
 
 
 def test_components_have_their_own_version_numbers():

@@ -2,29 +2,24 @@
 
 import email
 import io
-import json
-import subprocess
-import sys
 import zipfile
-from dataclasses import dataclass
 from email.message import Message
-from urllib.error import HTTPError
-from urllib.parse import urljoin
-from urllib.request import Request, urlopen
 
-from packaging.tags import Tag
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+from packaging.tags import Tag, parse_tag
 from packaging.version import Version
 
-_TIMEOUT_S = 120
+from torchmend.index import http
+from torchmend.index.listings import page_links
+from torchmend.index.settings import load_settings
+from torchmend.model.record import record
+from torchmend.model.wheel import wheel_at
 
 
-@dataclass(frozen=True)
+@record
 class Wheel:
     version: Version
     tags: frozenset[Tag]
     url: str
-    size: int
     uploaded: str
 
     def serves(self, platform: str) -> bool:
@@ -38,56 +33,50 @@ class Wheel:
 
     def metadata(self) -> Message:
         try:
-            return email.message_from_bytes(_get(self.url + ".metadata"))
-        except HTTPError:
+            return email.message_from_bytes(http.read(self.url + ".metadata", load_settings()))
+        except http.FetchError:
             return email.message_from_bytes(self.member(".dist-info/METADATA"))
 
     def member(self, ending: str) -> bytes:
-        with zipfile.ZipFile(io.BufferedReader(_RemoteFile(self), 1 << 20)) as archive:
+        with self.archive() as archive:
             return archive.read(next(name for name in archive.namelist() if name.endswith(ending)))
+
+    def archive(self) -> zipfile.ZipFile:
+        return zipfile.ZipFile(io.BufferedReader(_RemoteFile(self.url), 1 << 20))
 
 
 def default_index() -> str:
-    """The index of the maintainer's pip settings, else pip's own default."""
-    settings = subprocess.run(
-        [sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True, check=True
-    )
-    chosen = [line for line in settings.stdout.splitlines() if ".index-url=" in line]
-    if chosen:
-        return min(chosen).partition("=")[2].strip("'\"")
+    """The index of the maintainer's settings, else pip's own default."""
     from pip._internal.models.index import PyPI
 
-    return PyPI.simple_url
+    return load_settings().index_url or PyPI.simple_url
 
 
 def releases(index: str, project: str, oldest: str) -> dict[Version, list[Wheel]]:
     """The wheels of each final release from `oldest` on, oldest first."""
-    page = f"{index.rstrip('/')}/{project}/"
-    listing = json.loads(_get(page, Accept="application/vnd.pypi.simple.v1+json"))
+    links = page_links(f"{index.rstrip('/')}/{project}/", load_settings())
     found: dict[Version, list[Wheel]] = {}
-    for file in sorted(listing["files"], key=lambda file: file["filename"]):
-        try:
-            _, version, _, tags = parse_wheel_filename(file["filename"])
-        except InvalidWheelFilename:
-            continue
-        if version >= Version(oldest) and not version.is_prerelease and not file.get("yanked"):
-            url = urljoin(page, file["url"])
-            wheel = Wheel(version, tags, url, file["size"], file["upload-time"][:10])
-            found.setdefault(version, []).append(wheel)
+    for link in sorted(links, key=lambda link: link.url.rpartition("/")[2]):
+        if wheel := wheel_at(link.url):
+            version, tags = Version(wheel.version), frozenset().union(*map(parse_tag, wheel.tags))
+            if version >= Version(oldest) and not version.is_prerelease:
+                uploaded = (link.uploaded or "")[:10]
+                found.setdefault(version, []).append(Wheel(version, tags, wheel.url, uploaded))
     return dict(sorted(found.items()))
 
 
-def _get(url: str, **headers: str) -> bytes:
-    with urlopen(Request(url, headers=headers), timeout=_TIMEOUT_S) as response:
-        if "Range" in headers and response.status != 206:
-            raise OSError(f"{url} does not answer range requests")
-        return response.read()
-
-
 class _RemoteFile(io.RawIOBase):
-    def __init__(self, wheel: Wheel) -> None:
-        self._wheel = wheel
-        self._position = 0
+    def __init__(self, url: str) -> None:
+        self._url, self._settings, self._position = url, load_settings(), 0
+        self._size = self._range(0, 1)[1]
+
+    def _range(self, start: int, end: int) -> tuple[bytes, int]:
+        """Those bytes, and the size of the whole file."""
+        headers = {"Range": f"bytes={start}-{end - 1}"}
+        with http.open_url(self._url, self._settings, headers) as response:
+            if response.status != 206:
+                raise OSError(f"{self._url} does not answer range requests")
+            return response.read(), int(response.headers["Content-Range"].rpartition("/")[2])
 
     def readable(self) -> bool:
         return True
@@ -96,14 +85,14 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = 0) -> int:
-        self._position = (0, self._position, self._wheel.size)[whence] + offset
+        self._position = (0, self._position, self._size)[whence] + offset
         return self._position
 
     def readinto(self, buffer) -> int:
-        end = min(self._position + len(buffer), self._wheel.size)
+        end = min(self._position + len(buffer), self._size)
         if end <= self._position:
             return 0
-        data = _get(self._wheel.url, Range=f"bytes={self._position}-{end - 1}")
+        data = self._range(self._position, end)[0]
         buffer[: len(data)] = data
         self._position += len(data)
         return len(data)

@@ -34,21 +34,24 @@ def download(
     destination.parent.mkdir(parents=True, exist_ok=True)
     partial = destination.with_name(destination.name + ".part")
     with FileLock(f"{partial}.lock"):
-        if digest and destination.is_file() and _matches(destination, digest):
+        if digest and destination.is_file() and has_digest(destination, digest):
             return destination
         if not digest:
             partial.unlink(missing_ok=True)  # nothing could tell whether it is of the same file
         _transfer_with_retries(url, partial, settings or load_settings(), progress)
-        if digest and not _matches(partial, digest):
+        if digest and not has_digest(partial, digest):
             partial.unlink()
             raise FetchError(f"{destination.name} does not have the hash that its source states")
         os.replace(partial, destination)
     return destination
 
 
-def cache_path(url: str, filename: str) -> Path:
-    """Where a download is kept, so that a later run can resume or reuse it."""
-    return _downloads() / hashlib.sha256(url.encode()).hexdigest()[:12] / filename
+def cached_download(
+    url: str, filename: str, digest: str | None, settings: Settings, progress: Progress | None
+) -> Path:
+    """Kept in the cache folder, so that a later run can resume or reuse it."""
+    path = _downloads() / hashlib.sha256(url.encode()).hexdigest()[:12] / filename
+    return download(url, path, digest=digest, progress=progress, settings=settings)
 
 
 def discard(path: Path) -> None:
@@ -123,7 +126,7 @@ def _size(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def _matches(path: Path, digest: str) -> bool:
+def has_digest(path: Path, digest: str) -> bool:
     algorithm, _, expected = digest.partition(":")
     if algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake"):
         raise FetchError(f"{path.name} comes with a hash of an unknown kind: {algorithm}")

@@ -14,8 +14,10 @@ from torchmend.index import http
 from torchmend.index.settings import Settings
 from torchmend.knowledge.builds import torch_index
 from torchmend.knowledge.sources import ReleasePage, github_api, through_mirror
+from torchmend.model.record import record
 from torchmend.model.wheel import Wheel, wheel_at
 
+_ACCEPT = "application/vnd.pypi.simple.v1+json, text/html;q=0.1"
 _MAX_RELEASE_PAGES = 10
 _RELEASES_A_PAGE = 30  # GitHub times out on larger pages of releases that have many files
 _MAX_RATE_LIMIT_WAIT = 5
@@ -27,17 +29,34 @@ def local_path(location: str) -> str | None:
     return None if "://" in location else location
 
 
+@record
+class Link:
+    url: str
+    uploaded: str | None = None  # as in "2025-01-29T16:30:12Z"; only JSON listings tell it
+
+
+def page_links(url: str, settings: Settings) -> list[Link]:
+    """The files on a page of links or a project's page on a simple index, but no yanked ones."""
+    with http.open_url(url, settings, {"Accept": _ACCEPT}, http.LISTING_TIMEOUT) as response:
+        body, is_json = http.read_body(response), "json" in response.headers.get_content_type()
+    if not is_json:
+        anchors = _Anchors()
+        anchors.feed(body.decode("utf-8", "replace"))
+        return [Link(urljoin(response.url, target)) for target in anchors.targets]
+    return [
+        Link(urljoin(response.url, file["url"] + _hash_fragment(file)), file.get("upload-time"))
+        for file in json.loads(body)["files"]
+        if not file.get("yanked")
+    ]
+
+
 def linked_wheels(location: str, settings: Settings, source: str = "") -> list[Wheel]:
     """The wheels of a `--find-links` location or of a project's page on a simple index."""
-    source = source or http.without_credentials(location)
-    path = local_path(location)
-    if path is None:
-        with http.open_url(location, settings, timeout=http.LISTING_TIMEOUT) as response:
-            urls = _links(http.read_body(response), response.url)
+    source, urls = source or http.without_credentials(location), []
+    if (path := local_path(location)) is None:
+        urls = [link.url for link in page_links(location, settings) if link.url.startswith("http")]
     elif os.path.isdir(path):
         urls = [os.path.abspath(os.path.join(path, name)) for name in sorted(os.listdir(path))]
-    else:
-        urls = []
     return [wheel for url in urls if (wheel := wheel_at(url, source=source))]
 
 
@@ -57,11 +76,8 @@ class _Anchors(HTMLParser):
             self.targets.append(attributes.get("href") or "")
 
 
-def _links(page: bytes, base: str) -> list[str]:
-    anchors = _Anchors()
-    anchors.feed(page.decode("utf-8", "replace"))
-    urls = (urljoin(base, target) for target in anchors.targets)
-    return [url for url in urls if url.startswith(("http://", "https://"))]
+def _hash_fragment(file: dict[str, Any]) -> str:
+    return f"#sha256={file['hashes']['sha256']}" if "sha256" in file["hashes"] else ""
 
 
 def released_wheels(page: ReleasePage, settings: Settings) -> list[Wheel]:

@@ -3,9 +3,8 @@
 import base64
 import json
 from pathlib import Path
-from typing import Any
 
-from torchmend.index.download import cache_path, download
+from torchmend.index.download import cached_download
 from torchmend.index.http import FetchError, read
 from torchmend.index.settings import Settings
 from torchmend.knowledge.repairs import nuget
@@ -23,19 +22,15 @@ def fetch_python(python: Interpreter, settings: Settings, progress: Progress | N
         return f"{feed.url}/{template.format(package=package, version=version)}"
 
     try:
-        version = _nearest(_json(address(feed.versions), settings)["versions"], python.version)
-        entry = _json(address(feed.registration, version), settings)["catalogEntry"]
-        entry = _json(entry, settings) if isinstance(entry, str) else entry
+        published = json.loads(read(address(feed.versions), settings))["versions"]
+        version = _nearest(published, python.version)
+        entry = json.loads(read(address(feed.registration, version), settings))["catalogEntry"]
+        entry = json.loads(read(entry, settings)) if isinstance(entry, str) else entry
         digest = base64.b64decode(entry["packageHash"], validate=True).hex()
     except (LookupError, TypeError, ValueError):
         raise FetchError(f"{feed.url} does not answer as a NuGet feed does") from None
-    url = address(feed.archive, version)
-    path = cache_path(url, f"{package}.{version}.nupkg")
-    return download(url, path, digest=f"sha512:{digest}", progress=progress, settings=settings)
-
-
-def _json(url: str, settings: Settings) -> Any:
-    return json.loads(read(url, settings))
+    url, filename = address(feed.archive, version), f"{package}.{version}.nupkg"
+    return cached_download(url, filename, f"sha512:{digest}", settings, progress)
 
 
 def _nearest(published: list[str], wanted: str | None) -> str:

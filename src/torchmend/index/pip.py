@@ -8,19 +8,18 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from torchmend.index.download import cache_path, download
+from torchmend.index.download import cached_download
 from torchmend.index.http import FetchError
 from torchmend.index.listings import local_path
 from torchmend.index.pip_output import PipError, failure, report_progress
 from torchmend.index.settings import Settings, load_settings
-from torchmend.model.change import CONSTRAINTS_NAME
 from torchmend.model.environment import Distribution
 from torchmend.model.errors import TorchmendError
 from torchmend.model.plan import Progress
+from torchmend.model.record import record
 from torchmend.model.requirements import marker_environment
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name, numbers
@@ -28,24 +27,12 @@ from torchmend.model.wheel import accepted_tags, platform_tags, python_abi, whee
 
 _OLDEST_PIP = "25.1"
 # Settings of the user's that would change what a dry run of ours means.
-_NEUTRAL = dict.fromkeys(
-    (
-        "PIP_USER",
-        "PIP_REQUIRE_VIRTUALENV",
-        "PIP_REQUIRE_VENV",
-        "PIP_UPGRADE",
-        "PIP_FORCE_REINSTALL",
-        "PIP_IGNORE_INSTALLED",
-        "PIP_NO_DEPS",
-        "PIP_QUIET",
-        "PIP_VERBOSE",
-    ),
-    "0",
-)
+_SWITCHED_OFF = ["USER", "REQUIRE_VIRTUALENV", "REQUIRE_VENV", "UPGRADE", "FORCE_REINSTALL"]
+_SWITCHED_OFF += ["IGNORE_INSTALLED", "NO_DEPS", "QUIET", "VERBOSE"]
 _NOT_INHERITED = ("PIP_PREFIX", "PIP_ROOT", "PIP_PYTHON")
 
 
-@dataclass(frozen=True)
+@record
 class Resolved:
     """A release that pip chose."""
 
@@ -61,6 +48,8 @@ class Pip:
     ) -> None:
         self._target, self._settings = target, settings
         self._folder, self._progress = folder, progress
+        self._markers = marker_environment(target.platform, target.interpreter)
+        del self._markers["extra"]
 
     def resolve(
         self,
@@ -94,13 +83,8 @@ class Pip:
             if kept.name == wheel.filename and (kept.parents[1] / "report.json").exists():
                 return kept
         try:
-            destination = cache_path(wheel.url, wheel.filename)
-            return download(
-                wheel.url,
-                destination,
-                digest=resolved.digest,
-                progress=self._progress,
-                settings=self._settings,
+            return cached_download(
+                wheel.url, wheel.filename, resolved.digest, self._settings, self._progress
             )
         except FetchError as error:
             if error.status not in (401, 403, 407):
@@ -134,14 +118,10 @@ class Pip:
         return next((job / "out").glob("*.whl"))
 
     def _target_options(self) -> list[str]:
-        version = self._markers()["python_full_version"]
+        version = self._markers["python_full_version"]
         options = ["--implementation=cp", f"--python-version={version}"]
         options.append(f"--abi={python_abi(self._target)}")
         return options + [f"--platform={tag}" for tag in platform_tags(self._target)]
-
-    def _markers(self) -> dict[str, str]:
-        markers = marker_environment(self._target.platform, self._target.interpreter)
-        return {name: value for name, value in markers.items() if name != "extra"}
 
     def _new_job(self, installed: Iterable[Distribution] = ()) -> Path:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -153,7 +133,7 @@ class Pip:
     def _run(self, job: Path, arguments: list[str]) -> list[str]:
         description = {
             "arguments": arguments,
-            "markers": self._markers(),
+            "markers": self._markers,
             "installed": str(job / "installed"),
             "pip_root": _pip_root(),
         }
@@ -237,8 +217,6 @@ def _pip_root() -> str:
 
 def _variables(settings: Settings, job: Path) -> dict[str, str]:
     """Variables, unlike options, also reach the pip that prepares a build, and hide logins."""
-    # Our own constraints file holds the stack against other installers, not against us.
-    constraints = [name for name in settings.constraints if not name.endswith(CONSTRAINTS_NAME)]
     chosen = {
         "PIP_INDEX_URL": settings.index_url,
         "PIP_EXTRA_INDEX_URL": " ".join(settings.extra_index_urls),
@@ -246,7 +224,7 @@ def _variables(settings: Settings, job: Path) -> dict[str, str]:
         "PIP_NO_INDEX": "1" if settings.no_index else "0",
         "PIP_TRUSTED_HOST": " ".join(settings.trusted_hosts),
         # A blank overrides pip's files, where an empty value would not.
-        "PIP_CONSTRAINT": " ".join(map(_as_url, constraints)) or " ",
+        "PIP_CONSTRAINT": " ".join(map(_as_url, settings.foreign_constraints)) or " ",
         "PIP_PROXY": settings.proxy,
         "PIP_CERT": settings.cert,
         "PIP_CLIENT_CERT": settings.client_cert,
@@ -254,10 +232,11 @@ def _variables(settings: Settings, job: Path) -> dict[str, str]:
         "PIP_DISABLE_PIP_VERSION_CHECK": "1",
         "PIP_RETRIES": os.environ.get("PIP_RETRIES", "3"),
         "NO_COLOR": "1",
+        **{f"PIP_{name}": "0" for name in _SWITCHED_OFF},
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(job)),
     }
     inherited = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
-    return inherited | _NEUTRAL | {name: value for name, value in chosen.items() if value}
+    return inherited | {name: value for name, value in chosen.items() if value}
 
 
 def _as_url(location: str) -> str:

@@ -6,13 +6,15 @@ environment that uv made.
 
 import configparser
 import os
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from torchmend.knowledge.tables import tomllib  # type: ignore[attr-defined]
+from torchmend.model.change import CONSTRAINTS_NAME
 from torchmend.model.environment import Interpreter
 from torchmend.model.errors import InputError
+from torchmend.model.record import record
 from torchmend.model.text import decode
 from torchmend.system.host import host_platform
 
@@ -32,7 +34,7 @@ _UV_VARIABLES = {
 }
 
 
-@dataclass(frozen=True)
+@record
 class Settings:
     index_url: str | None = None  # None is pip's own default
     extra_index_urls: tuple[str, ...] = ()
@@ -43,6 +45,11 @@ class Settings:
     proxy: str | None = None
     cert: str | None = None
     client_cert: str | None = None
+
+    @property
+    def foreign_constraints(self) -> list[str]:
+        """Our own constraints file holds the stack against other installers, not against us."""
+        return [name for name in self.constraints if not name.endswith(CONSTRAINTS_NAME)]
 
 
 def load_settings(
@@ -104,15 +111,9 @@ def _uv_variables() -> _Layer:
         if text := os.environ.get(variable):
             values = text.split(",") if name == "find-links" else _values(name, text)
             if name.endswith("index-url"):
-                values = [_without_index_name(value) for value in values]
+                values = [re.sub(r"^[^/=]*=", "", value) for value in values]  # uv takes NAME=URL
             layer[name] = values + layer.get(name, [])
     return layer
-
-
-def _without_index_name(value: str) -> str:
-    """uv accepts `name=URL`."""
-    name, equals, url = value.partition("=")
-    return url if equals and "/" not in name else value
 
 
 def _pip_files(prefix: str | None) -> _Layer:

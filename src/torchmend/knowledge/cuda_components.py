@@ -14,7 +14,7 @@ from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import numbers, satisfies, series
 
 if TYPE_CHECKING:
-    from packaging.requirements import Requirement
+    from torchmend.model.plan import Request
 
 CUDA_NAMES = ("cuda", "cudnn")
 _COMPILER = frozenset({"nvcc", "nvvm", "crt", "cccl", "cudart"})
@@ -84,22 +84,22 @@ def torch_pins(snapshot: Snapshot) -> dict[str, str]:
     return pins | {r.name: str(r.specifier) for r in wanted if r.name != "cuda-toolkit"}
 
 
-def requirements_for(requests: Sequence["Requirement"], snapshot: Snapshot) -> tuple[str, ...]:
+def requirements_for(requests: Sequence["Request"], snapshot: Snapshot) -> tuple[str, ...]:
     """The wheels that requests such as `cuda==12.4.1`, `cuda[nvcc]` and `cudnn` stand for."""
-    if snapshot.platform == "macos":
+    asked = {request.name: request for request in requests if request.name in CUDA_NAMES}
+    if asked and snapshot.platform == "macos":
         raise TorchmendError("NVIDIA makes no CUDA for macOS.")
-    asked = {request.name.lower(): request for request in requests}
     found: dict[str, str] = {}
     major = _major_in_use(snapshot)
     if request := asked.get("cuda"):
-        release = _fitting_release(str(request.specifier), snapshot)
+        release = _fitting_release(request.specifier, snapshot)
         pins, major = torch_pins(snapshot), numbers(release.version)[0]
         for component in _selected(release, request.extras, snapshot.platform):
             own = f"=={component.version}.*"
             found[component.distribution] = pins.get(component.distribution) or own
     if request := asked.get("cudnn"):
         name = f"nvidia-cudnn-cu{major}"
-        found[name] = _cudnn_specifier(name, str(request.specifier), snapshot)
+        found[name] = _cudnn_specifier(name, request.specifier, snapshot)
     for name in found:
         _refuse_overwriting(name, snapshot)
     return tuple(name + specifier for name, specifier in found.items())

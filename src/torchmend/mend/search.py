@@ -8,7 +8,6 @@ from torchmend.index.pip_output import PipError
 from torchmend.knowledge.releases import torch_releases
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.stack import is_stack
-from torchmend.mend.plan.companions import TRITONS
 from torchmend.mend.plan.goals import goals_of, requests_for
 from torchmend.mend.plan.projection import new_findings, subject
 from torchmend.mend.rehearsal import Draft, Rehearsal
@@ -16,7 +15,7 @@ from torchmend.mend.release_order import MAX_TRIALS, Verdict, search_versions
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Finding, Goal
 from torchmend.model.plan import NoFit, Request
-from torchmend.model.snapshot import Snapshot
+from torchmend.model.snapshot import TRITONS, Snapshot
 from torchmend.model.versions import numbers, public, satisfies
 
 _MAX_DEPTH = 2  # of faults that show only once another is mended

@@ -19,15 +19,9 @@ from torchmend.model.native import NativeReport
 from torchmend.model.record import record
 from torchmend.model.toolchain import Toolchain
 
-TRITON_DISTRIBUTIONS = (
-    "triton-windows",
-    "triton",
-    "pytorch-triton",
-    "pytorch-triton-rocm",
-    "pytorch-triton-xpu",
-    "triton-rocm",
-    "triton-xpu",
-)
+TRITONS = ("triton-windows", "triton")  # those that torchmend installs
+_PYTORCHS_TRITONS = ("pytorch-triton", "pytorch-triton-rocm", "pytorch-triton-xpu")
+TRITON_DISTRIBUTIONS = (*TRITONS, *_PYTORCHS_TRITONS, "triton-rocm", "triton-xpu")
 # The Summary of the empty `triton` distribution that stands in for `triton-windows`.
 STAND_IN_SUMMARY = "Empty stand-in for triton-windows, written by torchmend"
 

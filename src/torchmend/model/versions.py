@@ -60,6 +60,10 @@ def series_specifier(version: str) -> str:
     return f">={major}.{minor},<{major}.{minor + 1}"
 
 
+def intersection(*specifiers: str) -> str:
+    return ",".join(dict.fromkeys(filter(None, ",".join(specifiers).split(","))))
+
+
 def cuda_of_variant(variant: str | None) -> str | None:
     """The CUDA release that a build variant names: "cu124" gives "12.4"."""
     match = re.fullmatch(r"cu(\d\d)(\d)", variant or "")

@@ -8,7 +8,7 @@ from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.versions import numbers
+from torchmend.model.versions import numbers, series
 
 # The oldest that current torch wheels run on; assumed where the real one is unknown.
 _ASSUMED_GLIBC = (2, 28)
@@ -46,10 +46,14 @@ def wheel_at(
     return Wheel(filename, name, str(version), names, url, digest, source, community)
 
 
+def python_series(snapshot: Snapshot) -> str:
+    """Such as "3.12", or "3.13t" for a free-threaded build."""
+    python = snapshot.interpreter
+    return f"{series(python.version)}{'t' if python.free_threaded else ''}"
+
+
 def python_abi(snapshot: Snapshot) -> str:
-    """Such as "cp312", or "cp313t" for a free-threaded build."""
-    major, minor = numbers(snapshot.interpreter.version)[:2]
-    return f"cp{major}{minor}" + ("t" if snapshot.interpreter.free_threaded else "")
+    return "cp" + python_series(snapshot).replace(".", "")
 
 
 def platform_tags(snapshot: Snapshot) -> tuple[str, ...]:

@@ -7,16 +7,15 @@ from torchmend.knowledge.labels import read_label
 from torchmend.knowledge.releases import (
     COMPANIONS,
     companion_releases,
+    companion_specifier,
     fitting_releases,
     torch_release,
 )
 from torchmend.knowledge.sources import (
     PrebuiltPackage,
     has_variants,
-    known_wheels,
     labels_its_variant,
     prebuilt_package,
-    release_pages,
     repository_url,
 )
 from torchmend.knowledge.stack import package_facts
@@ -25,19 +24,12 @@ from torchmend.mend.plan.fit import best_wheel, misfits
 from torchmend.mend.plan.torch_choice import TorchChoice
 from torchmend.model.environment import TorchBuild
 from torchmend.model.plan import NoFit, Pin, Request
-from torchmend.model.snapshot import Snapshot
-from torchmend.model.versions import numbers, public, satisfies, series
-from torchmend.model.wheel import Wheel, wheel_at
+from torchmend.model.snapshot import TRITONS, Snapshot
+from torchmend.model.versions import intersection, numbers, public, satisfies, series
+from torchmend.model.wheel import Wheel, python_series, wheel_at
 
 # The prebuilt wheels of a package that are on offer.
 Catalog = Callable[[str, Snapshot], Sequence[Wheel]]
-TRITONS = ("triton", "triton-windows")
-
-
-def known_catalog(name: str, snapshot: Snapshot) -> list[Wheel]:
-    return [
-        wheel for page in release_pages(name, snapshot.platform) for wheel in known_wheels(page)
-    ]
 
 
 def goes_with_torch(name: str) -> bool:
@@ -94,29 +86,19 @@ def _triton(pin: Pin, torch: TorchBuild, snapshot: Snapshot) -> Pin:
         raise NoFit(f"A {torch.backend} build of torch brings its own Triton.")
     if release is None:
         return replace(pin, reason=f"torch {torch.version} is not in the tables")
-    if pin.name == "triton":
-        specifier, versions = release.triton, [release.triton.lstrip("=~")]
-    else:
-        specifier, versions = release.triton_windows or "", _windows_tritons(snapshot)
-        versions = [found for found in versions if specifier and satisfies(found, specifier)]
-    if not versions:
-        python = series(snapshot.interpreter.version)
-        raise NoFit(
-            f"triton-windows has no release for torch {release.version} on Python {python}."
-        )
+    specifier, python = companion_specifier(pin.name, torch.version), python_series(snapshot)
+    versions = [release.triton.lstrip("=~")]
+    if pin.name != "triton":
+        built = (found.version for found in triton_windows_releases() if python in found.pythons)
+        versions = [version for version in built if satisfies(version, specifier or "")]
+    if not (specifier and versions):
+        raise NoFit(f"{pin.name} has no release for torch {release.version} on Python {python}.")
     allowed = [version for version in versions if satisfies(version, pin.specifier)]
     if not allowed:
         raise NoFit(f"torch {release.version} needs {pin.name}{specifier}, not {pin.specifier}.")
     reason = f"the Triton for torch {series(release.version)}"
-    return replace(
-        pin, specifier=_both(specifier, pin.specifier), version=allowed[-1], reason=reason
-    )
-
-
-def _windows_tritons(snapshot: Snapshot) -> list[str]:
-    interpreter = snapshot.interpreter
-    python = f"{series(interpreter.version)}{'t' if interpreter.free_threaded else ''}"
-    return [release.version for release in triton_windows_releases() if python in release.pythons]
+    specifier = intersection(specifier, pin.specifier)
+    return replace(pin, specifier=specifier, version=allowed[-1], reason=reason)
 
 
 def _companion(pin: Pin, torch: TorchBuild) -> Pin:
@@ -194,7 +176,3 @@ def _check_gpus(package: PrebuiltPackage, snapshot: Snapshot) -> None:
                 f"{package.name} needs a GPU of sm{floor.sm} or later, and the {best.name} is "
                 f"sm{best.sm}."
             )
-
-
-def _both(first: str, second: str) -> str:
-    return ",".join(dict.fromkeys(filter(None, f"{first},{second}".split(","))))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from packaging.requirements import Requirement
-
 from torchmend.knowledge.cuda_components import CUDA_NAMES, requirements_for
 from torchmend.knowledge.sources import labels_its_variant
 from torchmend.mend.plan.requests import real_name
@@ -51,11 +49,6 @@ def _request(goal: Goal, snapshot: Snapshot) -> Request:
 
 def with_cuda_components(requests: Sequence[Request], snapshot: Snapshot) -> list[Request]:
     """Replace `cuda` and `cudnn` with NVIDIA's wheels."""
-    asked = [
-        Requirement(f"{request.name}[{','.join(request.extras)}]{request.specifier}")
-        for request in requests
-        if request.name in CUDA_NAMES
-    ]
-    components = map(split_requirement, requirements_for(asked, snapshot) if asked else ())
+    components = map(split_requirement, requirements_for(requests, snapshot))
     others = [request for request in requests if request.name not in CUDA_NAMES]
     return others + [Request(name, specifier, alone=True) for name, specifier in components]

@@ -2,19 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torchmend.knowledge.cuda_components import is_nvidia_wheel, torch_pins
 from torchmend.knowledge.releases import companion_specifier
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.model.environment import Distribution
 from torchmend.model.plan import Plan
+from torchmend.model.record import record
 from torchmend.model.requirements import requirements_of
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.versions import parse_version, satisfies
+from torchmend.model.versions import intersection, parse_version, satisfies
 
 
-@dataclass(frozen=True)
+@record
 class Limit:
     name: str
     specifier: str
@@ -25,7 +26,7 @@ class Limit:
         return self.name + self.specifier
 
 
-def holds(plan: Plan, snapshot: Snapshot) -> list[Limit]:
+def held_in_place(plan: Plan, snapshot: Snapshot) -> list[Limit]:
     """torch and what is bound to it stay unless the plan names them; so does what is not ours."""
     found = []
     for name, distribution in snapshot.installed.items():
@@ -46,7 +47,7 @@ def holds(plan: Plan, snapshot: Snapshot) -> list[Limit]:
     return found
 
 
-def demands(
+def required_by_others(
     names: Collection[str], leaving: Collection[str], snapshot: Snapshot
 ) -> Iterator[Limit]:
     """What the packages that stay require of these. One that is already unmet binds no one."""
@@ -105,7 +106,7 @@ def _libraries(
 def wanted_range(name: str, added: Sequence[Distribution], snapshot: Snapshot) -> str:
     """What these distributions, together, require of that one."""
     lines = (r for owner in added for r in requirements_of(owner, snapshot, name.__eq__))
-    return ",".join(filter(None, (str(requirement.specifier) for requirement in lines)))
+    return intersection(*(str(requirement.specifier) for requirement in lines))
 
 
 def blame(conflict: str, active: Sequence[Limit]) -> str | None:

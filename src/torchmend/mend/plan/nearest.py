@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchmend.knowledge.releases import torch_releases
-from torchmend.mend.plan.companions import Catalog, goes_with_torch, known_catalog
+from torchmend.mend.plan.companions import Catalog, goes_with_torch
+from torchmend.mend.plan.sources import known_catalog
 from torchmend.mend.plan.stack import stack_plans
-from torchmend.mend.plan.torch_choice import by_nearness
+from torchmend.mend.plan.torch_choice import torches_near
 from torchmend.model.machine import Driver
 from torchmend.model.plan import NoFit, Plan, Request
 from torchmend.model.snapshot import Snapshot
@@ -47,8 +48,7 @@ def _alternatives(requests: list[Request], snapshot: Snapshot) -> Iterator[_Alte
         yield "Other versions fit", [*filter(None, [torch]), *freed], snapshot
     held = snapshot.torch.version if snapshot.torch else None
     if asked := (torch and torch.specifier.lstrip("=<>~!")) or held:
-        known = [release.version for release in torch_releases()]
-        for version in by_nearness(known, asked):
+        for version in torches_near(asked):
             sentence = f"The nearest that fits is with torch=={version}"
             yield sentence, [Request("torch", f"=={version}"), *others], snapshot
     if snapshot.machine.driver.version:

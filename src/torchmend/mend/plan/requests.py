@@ -4,15 +4,16 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
 from torchmend.knowledge.sources import labels_its_variant, prebuilt_package
 from torchmend.model.errors import InputError
 from torchmend.model.plan import Request
+from torchmend.model.record import record
 from torchmend.model.requirements import marker_environment
-from torchmend.model.snapshot import Snapshot
+from torchmend.model.snapshot import TRITONS, Snapshot, triton_for
 from torchmend.model.text import decode
 from torchmend.model.versions import normalize_name
 from torchmend.model.wheel import wheel_at
@@ -22,10 +23,11 @@ _LOCATION = re.compile(r"[\w+]+://|\.{0,2}[/\\]|[A-Za-z]:[/\\]|\.$|[^@]*\.(whl|z
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 _SHORT_OPTIONS = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url"}
 _SHORT_OPTIONS |= {"-f": "--find-links", "-e": "--editable"}
+_INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--no-index", "--trusted-host")
 _WITHOUT_EFFECT = ("--prefer-binary", "--only-binary", "--require-hashes")
 
 
-@dataclass
+@record
 class RequirementsFile:
     requests: list[Request] = field(default_factory=list)
     options: dict[str, list[str]] = field(default_factory=dict)  # by pip's long name
@@ -61,8 +63,8 @@ def parse_request(text: str, snapshot: Snapshot) -> Request | None:
 
 def real_name(name: str, snapshot: Snapshot) -> str:
     """The distribution that people mean by a name."""
-    if name in ("triton", "triton-windows"):
-        return "triton-windows" if snapshot.platform == "windows" else "triton"
+    if name in TRITONS:
+        return triton_for(snapshot.platform)
     if package := prebuilt_package(name):
         return package.name
     return "torch" if name == "pytorch" else name
@@ -116,9 +118,7 @@ def _option_value(name: str, text: str, folder: str) -> str:
         raise InputError(f"{name}: {error}") from None
     if name in ("--requirement", "--constraint", "--find-links"):
         return value if "://" in value else os.path.join(folder, value)
-    if name in ("--index-url", "--extra-index-url", "--no-index", "--trusted-host"):
-        return value
-    if name in _WITHOUT_EFFECT:
+    if name in (*_INDEX_OPTIONS, *_WITHOUT_EFFECT):
         return value
     raise InputError(f"torchmend does not support {name}; install that line with pip.")
 
@@ -139,9 +139,5 @@ def _lines(path: str) -> Iterator[tuple[int, str]]:
         if pending.endswith("\\"):
             pending = pending[:-1] + " "
         elif pending.strip():
-            yield number, re.sub(r"\$\{(\w+)\}", _variable, pending.strip())
+            yield number, re.sub(r"\$\{(\w+)\}", lambda m: os.getenv(m[1], m[0]), pending.strip())
             pending = ""
-
-
-def _variable(match: re.Match[str]) -> str:
-    return os.environ.get(match[1], match[0])

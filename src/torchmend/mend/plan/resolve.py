@@ -1,34 +1,36 @@
 """From a plan to the wheels on this disk: pip settles everything that the tables leave open."""
 
-import hashlib
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from torchmend.index.download import cache_path, download
+from torchmend.index.download import cached_download, has_digest
 from torchmend.index.http import without_credentials
+from torchmend.index.listings import local_path
 from torchmend.index.pip import Pip, Resolved
 from torchmend.index.pip_output import PipError
 from torchmend.index.settings import Settings
 from torchmend.knowledge.sources import has_variants, labels_its_variant, prebuilt_packages
 from torchmend.mend.plan import limits
 from torchmend.mend.plan.companions import goes_with_torch
-from torchmend.mend.plan.requests import real_name
+from torchmend.mend.plan.requests import read_requirements, real_name
 from torchmend.mend.plan.sources import Sources
 from torchmend.mend.plan.stand_in import needed_stand_in, stand_in_version, three_numbers
-from torchmend.mend.plan.torch_range import torch_range
 from torchmend.model.environment import Distribution
-from torchmend.model.errors import TorchmendError
+from torchmend.model.errors import InputError, TorchmendError
 from torchmend.model.plan import NoFit, Pin, Plan, Progress, Request
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.versions import satisfies
+from torchmend.model.versions import intersection, satisfies
 from torchmend.model.wheel import Wheel
 
 _MAX_ROUNDS = 6
 
 
-@dataclass(frozen=True)
+@record
 class Fetched:
     name: str
     path: Path
@@ -37,7 +39,7 @@ class Fetched:
     digest_checked: bool = False
 
 
-@dataclass(frozen=True)
+@record
 class Resolution:
     wheels: tuple[Fetched, ...] = ()
     removals: tuple[str, ...] = ()
@@ -70,6 +72,7 @@ class Resolver:
         self.pip = Pip(target, settings, folder, progress)
         self.sources = Sources(settings)
         self.downloads: set[Path] = set()
+        self._paths: dict[str, Path] = {}  # of the downloads, by address
         self._settings, self._approve, self._progress = settings, approve, progress
         # Building these from source takes hours, and must not start unannounced.
         compiled = ["torch", "torchvision", "torchaudio", "xformers", "triton", "numpy"]
@@ -81,7 +84,7 @@ class Resolver:
     def resolve(self, plan: Plan, snapshot: Snapshot) -> Resolution:
         if plan.pin("torch") and plan.torch and not self._has_narrowed:
             self._has_narrowed = True
-            allowed = torch_range(plan, snapshot, self.pip, self._settings, self._wheels_only)
+            allowed = self._torch_range(plan, snapshot)
             if not satisfies(plan.torch.version, allowed):
                 raise AlsoNeeds(Request("torch", allowed))
         refusals = []
@@ -92,6 +95,23 @@ class Resolver:
             except Unavailable as refusal:
                 refusals.append(refusal)
         raise refusals[0]
+
+    def _torch_range(self, plan: Plan, snapshot: Snapshot) -> str:
+        """What the constraints and the other named packages allow, before gigabytes are fetched."""
+        others = [
+            pin.requirement
+            for pin in plan.pins
+            if not (pin.name == "torch" or goes_with_torch(pin.name) or pin.wheel or pin.url)
+            if pin.name not in snapshot.installed
+        ]
+        ask = partial(self.pip.resolve, wheels_only=self._wheels_only, dependencies=False)
+        found = [item.distribution for item in ask(others)] if others else []
+        ranges = [limits.wanted_range("torch", found, snapshot)]
+        for path in filter(None, map(local_path, self._settings.foreign_constraints)):
+            with suppress(InputError):  # pip reads the file too, and says what is wrong with it
+                listed = read_requirements([path], snapshot).requests
+                ranges += [request.specifier for request in listed if request.name == "torch"]
+        return intersection(*ranges)
 
     def _located(self, pin: Pin, route: int, snapshot: Snapshot) -> Pin:
         """The pin as pip must get it so as to pick the right build."""
@@ -119,14 +139,16 @@ class Resolver:
                 self._approve(pin.wheel)
         lines = {pin: self._line(pin) for pin in plan.pins}
         named = {pin.name for pin in plan.pins}
-        active = limits.holds(plan, snapshot)
-        active += limits.demands(named, {*named, *plan.removals}, snapshot)
+        active = limits.held_in_place(plan, snapshot)
+        active += limits.required_by_others(named, {*named, *plan.removals}, snapshot)
         for _ in range(_MAX_ROUNDS):
             resolved = self._ask_pip(lines, active, plan, snapshot)
             versions = {item.distribution.name: item.distribution.version for item in resolved}
             broken = [
                 limit
-                for limit in limits.demands(versions, {*versions, *plan.removals}, snapshot)
+                for limit in limits.required_by_others(
+                    versions, {*versions, *plan.removals}, snapshot
+                )
                 if not satisfies(versions[limit.name], limit.specifier)
             ]
             if not broken:
@@ -138,18 +160,12 @@ class Resolver:
         wheel = pin.wheel
         if wheel is None:
             return pin.requirement
-        path = Path(wheel.url)
-        if "://" in wheel.url:
-            path = cache_path(wheel.url, wheel.filename)
-            if path not in self.downloads:
-                download(
-                    wheel.url,
-                    path,
-                    digest=wheel.digest,
-                    progress=self._progress,
-                    settings=self._settings,
-                )
-            self.downloads.add(path)
+        if "://" in wheel.url and wheel.url not in self._paths:
+            self._paths[wheel.url] = cached_download(
+                wheel.url, wheel.filename, wheel.digest, self._settings, self._progress
+            )
+            self.downloads.add(self._paths[wheel.url])
+        path = self._paths.get(wheel.url, Path(wheel.url))
         return replace(pin, wheel=None, url=path.absolute().as_uri()).requirement
 
     def _ask_pip(
@@ -164,10 +180,11 @@ class Resolver:
         try:
             for alone in (True, False):
                 if group := [line for pin, line in lines.items() if pin.alone == alone]:
+                    chosen = [replace(item.distribution, requires=()) for item in resolved]
                     resolved += self.pip.resolve(
                         group,
                         constraints=constraints,
-                        installed=installed + [_bare(item.distribution) for item in resolved],
+                        installed=installed + chosen,
                         wheels_only=self._wheels_only,
                         dependencies=not alone,
                     )
@@ -203,7 +220,7 @@ class Resolver:
     def _fetched(self, item: Resolved, pin: Pin | None) -> Fetched:
         name, path = item.distribution.name, self.pip.obtain(item)
         self.downloads.add(path)
-        if pin and pin.hashes and not _has_hash(path, item, pin.hashes):
+        if pin and pin.hashes and not any(has_digest(path, digest) for digest in pin.hashes):
             raise TorchmendError(f"{path.name} has none of the hashes that the file lists for it.")
         if pin and pin.wheel:
             remote = "://" in pin.wheel.url and not has_variants(name)
@@ -211,11 +228,3 @@ class Resolver:
             return Fetched(name, path, True, origin, pin.wheel.digest is not None)
         checked = item.digest is not None and item.url.startswith("http")
         return Fetched(name, path, pin is not None, None, checked)
-
-
-def _bare(distribution: Distribution) -> Distribution:
-    return replace(distribution, requires=())
-
-
-def _has_hash(path: Path, item: Resolved, hashes: Sequence[str]) -> bool:
-    return (item.digest or f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}") in hashes

@@ -72,3 +72,6 @@ class Sources:
                 if not (isinstance(key, tuple) and error.status in (403, 404)):
                     self.problems[title] = str(error)
         return self._listings[key]
+
+
+known_catalog = Sources(Settings(), offline=True).catalog  # the tables alone

@@ -5,28 +5,21 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchmend.knowledge.sources import has_variants, prebuilt_package
-from torchmend.mend.plan.companions import (
-    TRITONS,
-    Catalog,
-    goes_with_torch,
-    is_second_best,
-    known_catalog,
-    pin_for,
-)
+from torchmend.mend.plan.companions import Catalog, goes_with_torch, is_second_best, pin_for
 from torchmend.mend.plan.projection import foreseen_findings
-from torchmend.mend.plan.requests import real_name
+from torchmend.mend.plan.sources import known_catalog
 from torchmend.mend.plan.torch_choice import TorchChoice, torch_choices
 from torchmend.model.plan import NoFit, Pin, Plan, Request
 from torchmend.model.requirements import is_met, requirements_of
-from torchmend.model.snapshot import Snapshot, is_stand_in
-from torchmend.model.versions import public, satisfies
+from torchmend.model.snapshot import TRITONS, Snapshot, is_stand_in, triton_for
+from torchmend.model.versions import intersection, public, satisfies
 
 
 def stack_plans(
     requests: Sequence[Request], snapshot: Snapshot, catalog: Catalog = known_catalog
 ) -> Iterator[Plan]:
     """The plans that meet the requests, best first. Raises `NoFit` if there is none."""
-    wanted, notes = _give_way(_merged(requests), snapshot)
+    wanted, notes = _keeping_installed_torch(_merged(requests), snapshot)
     wanted = _with_prerequisites(wanted, snapshot)
     torch = next((request for request in wanted if request.name == "torch"), None)
     others = [request for request in wanted if request is not torch]
@@ -62,7 +55,7 @@ def _merged(requests: Sequence[Request]) -> list[Request]:
         if (earlier := merged.get(key)) and not (earlier.yields and not request.yields):
             request = replace(
                 earlier,
-                specifier=",".join(filter(None, (earlier.specifier, request.specifier))),
+                specifier=intersection(earlier.specifier, request.specifier),
                 extras=tuple(sorted({*earlier.extras, *request.extras})),
                 url=earlier.url or request.url,
                 variant=earlier.variant or request.variant,
@@ -73,7 +66,9 @@ def _merged(requests: Sequence[Request]) -> list[Request]:
     return list(merged.values())
 
 
-def _give_way(requests: list[Request], snapshot: Snapshot) -> tuple[list[Request], tuple[str, ...]]:
+def _keeping_installed_torch(
+    requests: list[Request], snapshot: Snapshot
+) -> tuple[list[Request], tuple[str, ...]]:
     """A requirements file does not move an installed torch, nor what is bound to it."""
     kept, notes = [], []
     for request in requests:
@@ -101,7 +96,7 @@ def _with_prerequisites(requests: list[Request], snapshot: Snapshot) -> list[Req
     if snapshot.torch is None and any(goes_with_torch(n) and n not in TRITONS for n in asked):
         implied.append("torch")
     if not snapshot.tritons and any(package.needs_triton for package in packages):
-        implied.append(real_name("triton", snapshot))
+        implied.append(triton_for(snapshot.platform))
     return [*requests, *(Request(name) for name in implied if name not in names)]
 
 
@@ -123,13 +118,12 @@ def _followers(torch: TorchChoice, snapshot: Snapshot) -> Iterator[Request]:
     if not (torch.pin and torch.build and snapshot.torch):
         return
     same_release = public(torch.build.version) == public(snapshot.torch.version)
-    if torch.build.version == snapshot.torch.version or (
-        same_release and torch.build.cuda == snapshot.torch.cuda
-    ):
+    same_cuda = torch.build.cuda == snapshot.torch.cuda
+    if torch.build.version == snapshot.torch.version or (same_release and same_cuda):
         return
     for name, distribution in snapshot.installed.items():
         if name in TRITONS:
-            ours = name == real_name(name, snapshot) and not is_stand_in(distribution)
+            ours = name == triton_for(snapshot.platform) and not is_stand_in(distribution)
             if ours and not same_release:
                 yield Request(name)
         elif has_variants(name) and name != "torch":

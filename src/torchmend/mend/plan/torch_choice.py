@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torchmend.knowledge.builds import fitting_variants, variants_of
 from torchmend.knowledge.cuda import cuda_release, oldest_driver
@@ -12,20 +12,14 @@ from torchmend.mend.plan.fit import misfits
 from torchmend.model.environment import TorchBuild
 from torchmend.model.machine import Driver, Machine
 from torchmend.model.plan import NoFit, Pin, Request
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.versions import (
-    cuda_of_variant,
-    numbers,
-    public,
-    satisfies,
-    series,
-    variant_of_cuda,
-)
-from torchmend.model.wheel import wheel_at
+from torchmend.model.versions import cuda_of_variant, numbers, public, satisfies, variant_of_cuda
+from torchmend.model.wheel import python_series, wheel_at
 from torchmend.observe.environment.torch_build import build_from_version
 
 
-@dataclass(frozen=True)
+@record
 class TorchChoice:
     build: TorchBuild | None = None  # None: there is no torch, and none is needed
     builds: tuple[str | None, ...] = (None,)  # of torchvision and the like, as in `Pin.builds`
@@ -91,11 +85,11 @@ def _versions(request: Request, snapshot: Snapshot) -> list[str]:
         raise NoFit(f"No torch from {known[0]} to {known[-1]} matches {request.specifier}.")
     if snapshot.torch is None:
         return allowed[::-1]
-    return by_nearness(allowed, snapshot.torch.version)
+    return [version for version in torches_near(snapshot.torch.version) if version in allowed]
 
 
-def by_nearness(versions: list[str], wanted: str) -> list[str]:
-    """That version, then later series before earlier ones; in each the last patch first."""
+def torches_near(wanted: str) -> list[str]:
+    """That release, then later series before earlier ones; in each the last patch first."""
     here = (*numbers(wanted), 0, 0)[:2]
 
     def distance(version: str) -> tuple[bool, bool, int, int]:
@@ -103,13 +97,12 @@ def by_nearness(versions: list[str], wanted: str) -> list[str]:
         steps = (major - here[0]) * 100 + minor - here[1]
         return version != public(wanted), steps < 0, abs(steps), -patch
 
-    return sorted(versions, key=distance)
+    return sorted((release.version for release in torch_releases()), key=distance)
 
 
 def _check_python(version: str, snapshot: Snapshot) -> None:
-    release, interpreter = torch_release(version), snapshot.interpreter
-    python = f"{series(interpreter.version)}{'t' if interpreter.free_threaded else ''}"
-    if interpreter.architecture == "x86":
+    release, python = torch_release(version), python_series(snapshot)
+    if snapshot.interpreter.architecture == "x86":
         raise NoFit("torch has no wheels for a 32-bit Python.", "Use a 64-bit Python.")
     if release and python not in (pythons := release.pythons_on(snapshot.platform)):
         raise NoFit(
@@ -139,7 +132,8 @@ def _variants(
     if not (needs_cuda or _wants_cuda(torch, machine)):
         return ["cpu"]
     _check_driver(snapshot)
-    fitting = fitting_variants(_nearest_known(version), snapshot.platform, machine)
+    known = version if torch_release(version) else torches_near(version)[0]
+    fitting = fitting_variants(known, snapshot.platform, machine)
     if not fitting:
         raise NoFit(_why_no_variant(version, snapshot))
     return [*sorted(fitting, key=lambda variant: variant != current)]
@@ -159,11 +153,6 @@ def _wants_cuda(torch: TorchBuild | None, machine: Machine) -> bool:
     if machine.gpus or "nvidia" in (machine.gpu_vendors or ()):
         return True
     return torch.backend != "cpu" if torch else machine.gpus is None
-
-
-def _nearest_known(version: str) -> str:
-    known = [release.version for release in torch_releases()]
-    return version if torch_release(version) else by_nearness(known, version)[0]
 
 
 def _why_no_variant(version: str, snapshot: Snapshot) -> str:

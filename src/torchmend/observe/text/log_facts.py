@@ -17,7 +17,7 @@ from torchmend.model.environment import (
 )
 from torchmend.model.errors import InputError
 from torchmend.model.machine import Driver, Gpu, Machine
-from torchmend.model.snapshot import Snapshot
+from torchmend.model.snapshot import Snapshot, triton_for
 from torchmend.model.versions import cuda_of_variant, normalize_name, parse_version
 from torchmend.observe.text import snapshot_from_text
 from torchmend.observe.text.log import Log
@@ -159,7 +159,7 @@ def _distributions(text: str, platform: Platform | None) -> Iterator[Distributio
     for installed in re.finditer(r"successfully installed (.+)", text):
         wheels = (word.rpartition("-") for word in installed[1].split())
         mentions.extend((installed.start(), name, version) for name, _, version in wheels)
-    aliases = {"pytorch": "torch"} | ({"triton": "triton-windows"} if platform == "windows" else {})
+    aliases = {"pytorch": "torch", "triton": triton_for(platform)}
     latest = {
         aliases.get(name, normalize_name(name)): version
         for _, name, raw in sorted(mentions)
