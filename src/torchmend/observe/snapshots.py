@@ -30,7 +30,7 @@ def take_snapshot(
 
         snapshot = collect(locate(python))
     else:
-        from torchmend.observe.text import snapshot_from_file, snapshot_from_text
+        from torchmend.observe.text.reports import snapshot_from_file, snapshot_from_text
 
         snapshot = snapshot_from_text(text or "") if source is None else snapshot_from_file(source)
     if platform and snapshot.origin == "files" and platform != snapshot.platform:

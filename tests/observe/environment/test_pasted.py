@@ -9,7 +9,7 @@ import pytest
 from tests.builders import verdicts, write
 from torchmend.diagnose.engine import diagnose
 from torchmend.model.errors import InputError
-from torchmend.observe.text import MAX_BYTES, snapshot_from_file, snapshot_from_text
+from torchmend.observe.text.reports import MAX_BYTES, snapshot_from_file, snapshot_from_text
 
 LISTS = {
     "pip list": "Package     Version\n----------- -------\n"

@@ -19,8 +19,8 @@ from torchmend.model.errors import InputError
 from torchmend.model.machine import Driver, Gpu, Machine
 from torchmend.model.snapshot import Snapshot, triton_for
 from torchmend.model.versions import cuda_of_variant, normalize_name, parse_version
-from torchmend.observe.text import snapshot_from_text
 from torchmend.observe.text.log import Log
+from torchmend.observe.text.reports import snapshot_from_text
 
 _PLATFORM_SIGNS: dict[Platform, str] = {
     "windows": r"\b[a-z]:[\\/]|winerror|\\site-packages|\.(?:dll|pyd|exe)\b|on win(?:32|dows)\b"
