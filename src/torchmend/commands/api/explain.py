@@ -13,8 +13,8 @@ from torchmend.model.snapshot import Snapshot
 from torchmend.observe.environment.locate import default_candidates
 from torchmend.observe.environment.machine import with_stated_facts
 from torchmend.observe.snapshots import PathText, take_snapshot
+from torchmend.observe.text.facts import prefixes_in
 from torchmend.observe.text.log import Log
-from torchmend.observe.text.log_facts import prefixes_in
 
 
 def explain(

@@ -3,7 +3,7 @@
 import codecs
 import itertools
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import BinaryIO
 
@@ -54,7 +54,7 @@ def _excerpt(blocks: Iterator[str]) -> str:
     return _SEAM.join([head, *middle, "".join(tail)]) if cut else head + "".join(tail)
 
 
-def _windows(text: str, new_from: int, seen: Counter[str]) -> Iterator[str]:
+def _windows(text: str, new_from: int, seen: Counter[str]) -> list[str]:
     searched = SearchText(printable(text.replace("\r", "\n")) if "\x1b" in text else text)
     new_from = max(0, new_from - _AFTER - (len(text) - len(searched.text)))
     spans = []
@@ -65,8 +65,12 @@ def _windows(text: str, new_from: int, seen: Counter[str]) -> Iterator[str]:
         if hit := next((hit for hit in hits if hit.start >= new_from), None):
             seen[signature.id] += 1
             spans.append((max(0, hit.start - _BEFORE), hit.end + _AFTER))
-    for start, end in _joined(spans):
-        yield searched.text[start:end]
+    joined: list[list[int]] = []
+    for start, end in sorted(spans):
+        if not joined or start > joined[-1][1]:
+            joined.append([start, end])
+        joined[-1][1] = max(end, joined[-1][1])
+    return [searched.text[start:end] for start, end in joined]
 
 
 @cache
@@ -84,13 +88,3 @@ def _candidates(words: frozenset[bytes]) -> list[tuple[Signature, list[str]]]:
         for signature in signatures()
     )
     return [(signature, phrases) for signature, phrases in found if phrases]
-
-
-def _joined(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    joined: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if joined and start <= joined[-1][1]:
-            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
-        else:
-            joined.append((start, end))
-    return joined

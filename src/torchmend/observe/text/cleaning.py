@@ -21,7 +21,8 @@ _SPACED_OUT = re.compile(r"(?<!\S)(?:[A-Za-z] ){4}(?:[^\n] ){20,}")
 _ENTITY = re.compile(r"&(?:#\d{2,3}|#x[\da-f]{2}|quot|apos|lt|gt|amp|nbsp);")
 _TIME = r"\d\d:\d\d:\d\d(?:[.,:-]\d{1,9})?"
 _PREFIXES = (
-    r"[>|]",  # a quoted reply, an exception group
+    r"[>|]",  # a quoted reply, an exception group, a table
+    r"```\w*(?=\s|$)|</?(?:pre|code|details|summary|p|b|li)>|\[INFO\]",  # Markdown; logging
     rf"\[?\d{{4}}[-/]\d\d[-/]\d\d[T ]{_TIME}(?:Z|[+-]\d\d:?\d\d)?\]?(?: -)?",
     rf"[IWEF]\d{{4}} {_TIME} \d+ [^\]\n]{{1,200}}\](?: \[\d+/[\d_]+\])?",  # glog, as in torch
     rf"(?:INFO|WARNING|ERROR|DEBUG) \d\d-\d\d {_TIME} \[?[\w./]+:\d+\]",  # vLLM
@@ -50,22 +51,21 @@ _RUN_ON = re.compile(r"(?<=\S) +(?=File \"[^\"\n]{1,400}\", line \d|Traceback \(
 
 
 def clean_lines(text: str) -> list[str]:
-    text = re.sub(r"\r+\n?", "\n", text)
-    text = _SPACED_OUT.sub(lambda run: run[0][::2], text)
+    text = _SPACED_OUT.sub(lambda run: run[0][::2], re.sub(r"\r+\n?", "\n", text))
     text = _BARE_COLOUR.sub("", printable(text)).translate(_TYPOGRAPHY)
     text = _ENTITY.sub(lambda entity: printable(html.unescape(entity[0])), text)
     text = _EATEN_BACKSLASH.sub(r"\1\\", _EATEN_INIT.sub(r"\\__init__.py", text))
     text = text.replace("<br>", "\n")
     lines = []
     for line in _WRITTEN_BREAK.sub("\n", text).split("\n"):
-        lines.extend(_RUN_ON.sub("\n", _without_prefix(line)).split("\n"))
+        lines.extend(_RUN_ON.sub("\n", " ".join(without_prefix(line).split())).split("\n"))
     _blank_unexecuted_source(lines)
     return lines
 
 
-def _without_prefix(line: str) -> str:
+def without_prefix(line: str) -> str:
     prefix = _PREFIX.match(line)
-    rest = " ".join(line[prefix.end() if prefix else 0 :].split())
+    rest = line[prefix.end() if prefix else 0 :].strip()
     warns = prefix and rest and _WARNING_PREFIX.search(prefix[0])
     return f"WARNING {rest}" if warns else rest
 
@@ -74,12 +74,8 @@ def _blank_unexecuted_source(lines: list[str]) -> None:
     """IPython and rich print the code around a frame, with messages that were never raised."""
     for index, line in enumerate(lines):
         if arrow := _ARROW.match(line):
-            for step in (-1, 1):
-                _blank_run(lines, index, int(arrow[1]), step)
-
-
-def _blank_run(lines: list[str], index: int, number: int, step: int) -> None:
-    for other in range(index + step, index + step * _MAX_SOURCE_CONTEXT, step):
-        numbered = _NUMBERED.match(lines[other]) if 0 <= other < len(lines) else None
-        if numbered and 0 < (int(numbered[0]) - number) * step <= 2 * _MAX_SOURCE_CONTEXT:
-            lines[other] = ""
+            for other in range(max(0, index - _MAX_SOURCE_CONTEXT), index + _MAX_SOURCE_CONTEXT):
+                numbered = _NUMBERED.match(lines[other]) if other < len(lines) else None
+                distance = (int(numbered[0]) - int(arrow[1])) if numbered else 0
+                if distance * (other - index) > 0 and abs(distance) <= 2 * _MAX_SOURCE_CONTEXT:
+                    lines[other] = ""

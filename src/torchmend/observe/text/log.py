@@ -27,7 +27,7 @@ class Log:
     def __init__(self, text: str) -> None:
         self.lines = clean_lines(text)
         self.whole = _without_boilerplate("\n".join(self.lines))
-        self.tracebacks = parse_tracebacks(self.lines)
+        self.tracebacks = list(parse_tracebacks(self.lines))
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
         self._first_lines = [traceback.first_line for traceback in self.tracebacks]
 

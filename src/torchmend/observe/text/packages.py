@@ -1,6 +1,5 @@
-"""Reads package lists in the forms that people paste."""
+"""Reads the versions of packages: from lists in the forms that people paste, and from logs."""
 
-import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,6 +8,7 @@ from urllib.parse import unquote
 from torchmend.knowledge.stack import is_stack
 from torchmend.model.environment import Distribution
 from torchmend.model.record import record
+from torchmend.model.snapshot import triton_for
 from torchmend.model.versions import normalize_name, parse_version
 from torchmend.observe.environment.distributions import CONDA_NAMES, with_wheel_label
 
@@ -25,19 +25,29 @@ _FORMS = [
         rf"{_NAME}\s+{_VERSION}\s+{_CONDA_BUILD}(?:\s+(?P<channel>\S+))?",
         # pip list, perhaps with an editable project's folder; a Markdown table
         rf"{_NAME}\s+{_VERSION}(?:\s+(?:[A-Za-z]:)?[\\/].*)?",
-        rf"\|\s*{_NAME}\s*\|\s*{_VERSION}\s*\|",
+        rf"{_NAME}\s*\|\s*{_VERSION}\s*\|",
         # name: version, and banners such as "xformers version: 0.0.29"
         rf"(?i){_NAME}(?: version(?: \([\w ]+\?\))?)?\s*:\s*{_VERSION}(?: \(.*\))?,?",
     )
 ]
+_LOGGED = r"(\d{1,4}\.\d[\w.+]{0,60})"
+_BANNER_NAMES = r"(?:py)?torch|torchvision|torchaudio|triton|xformers|transformers|numpy"
+_ANNOUNCEMENTS = (
+    rf"already satisfied: ([\w.-]{{1,60}})\S{{0,60}} in\s[\s\S]{{1,400}}?\({_LOGGED}\)",
+    rf"(?:^\+|but you have) ([\w.-]{{1,60}})(?:==| ){_LOGGED}",
+    rf"\b({_BANNER_NAMES})(?: version\W{{1,6}}|: | = ){_LOGGED}",
+    rf"built for:?\s+(pytorch) \S{{1,40}} with cuda \S{{1,9}} \(you have {_LOGGED}",
+    rf"-packages[\\/](\w{{1,60}})-{_LOGGED}(?:-py3|\.dist-info)",
+)
 _FROM_URL = re.compile(rf"{_NAME} @ (?P<url>\S+)")
+_JSON = re.compile(r'\{"name": ?"([\w.-]{1,80})", ?"version": ?"([^"]{1,120})"')  # --format=json
 _MENTION = re.compile(
     r"(?<![\w./\\-])([A-Za-z][\w-]{2,30})(?:: | = | |==)(\d+\.\d+\.\d+(?:[.+]?\w)*)"
 )
 # Versions in messages, commands and stories are often not the installed ones.
 _NOT_A_STATEMENT = re.compile(r"(?i)error|warn|install|require|built|tried|grad|before|work|need")
 _REPORT_PREFIX = re.compile(r"\[(?:pip3?|conda)\] +")
-_EMPHASIS = re.compile(r"\*\*|`")
+_EMPHASIS = re.compile(r"\*\*|`|^[-*+] ")
 _MAX_LINE = 1000
 # Words that are followed by a number in reports, and name no package.
 _NOT_PACKAGES = re.compile(
@@ -52,12 +62,10 @@ _WHOLE_LIST = 12
 class PackageList:
     distributions: tuple[Distribution, ...]
     is_whole: bool
-    conda_python: str | None  # the version of conda's `python` package
 
 
 def read_packages(lines: list[str]) -> PackageList:
     found: dict[str, Distribution] = {}
-    conda_python = None
     run = longest_run = 0
     for line, filtered in _entries(lines):
         distribution = _distribution(line)
@@ -67,13 +75,28 @@ def read_packages(lines: list[str]) -> PackageList:
             run = 0 if filtered else run + 1
             longest_run = max(run, longest_run)
             found[distribution.name] = _better(found.get(distribution.name), distribution)
-        elif distribution.name == "python" and distribution.build:
-            conda_python = distribution.version
     if "torch" not in found:
         found = _mentioned(lines) | found
     # `pip list | grep` keeps the stack and drops what torch itself requires.
     is_whole = longest_run >= _WHOLE_LIST and ("torch" not in found or "sympy" in found)
-    return PackageList(tuple(found.values()), is_whole, conda_python)
+    return PackageList(tuple(found.values()), is_whole)
+
+
+def announced_packages(lowered: str) -> PackageList:
+    """The versions that installers, banners and paths give in a log; the last of each counts."""
+    found = (match for form in _ANNOUNCEMENTS for match in re.finditer(form, lowered, re.M))
+    mentions = [(match.start(), match[1], match[2]) for match in found]
+    for installed in re.finditer(r"successfully installed (.+)", lowered):
+        wheels = (word.rpartition("-") for word in installed[1].split())
+        mentions.extend((installed.start(), name, version) for name, _, version in wheels)
+    latest = {
+        CONDA_NAMES.get(name, normalize_name(name)): version
+        for _, name, raw in sorted(mentions)
+        if name and parse_version(version := unquote(raw).rstrip("."))
+    }
+    if "triton" in latest and re.search(r"\b[a-z]:\\", lowered):  # only its module has that name
+        latest[triton_for("windows")] = latest.pop("triton")
+    return PackageList(tuple(Distribution(*pair) for pair in latest.items()), is_whole=False)
 
 
 def _mentioned(lines: list[str]) -> dict[str, Distribution]:
@@ -95,7 +118,8 @@ def _mentioned(lines: list[str]) -> dict[str, Distribution]:
 def _entries(lines: list[str]) -> Iterator[tuple[str, bool]]:
     """Each line, and whether it is from collect_env, which lists only some packages."""
     shown_name = None
-    for line in (*lines, *_json_list(lines)):
+    in_json = (f"{name}=={version}" for line in lines for name, version in _JSON.findall(line))
+    for line in (*lines, *in_json):
         line = _EMPHASIS.sub("", line[:_MAX_LINE])
         # pip show puts the name and the version on two lines.
         if shown_name and line.startswith("Version: "):
@@ -103,17 +127,6 @@ def _entries(lines: list[str]) -> Iterator[tuple[str, bool]]:
         shown_name = line.removeprefix("Name: ") if line.startswith("Name: ") else None
         prefix = _REPORT_PREFIX.match(line)
         yield (line[prefix.end() :], True) if prefix else (line, False)
-
-
-def _json_list(lines: list[str]) -> list[str]:
-    """The output of `pip list --format=json`."""
-    for line in lines:
-        if line.startswith('[{"name"'):
-            try:
-                return [f"{entry['name']}=={entry['version']}" for entry in json.loads(line)]
-            except (ValueError, KeyError, TypeError, RecursionError):
-                continue
-    return []
 
 
 def _distribution(line: str) -> Distribution | None:

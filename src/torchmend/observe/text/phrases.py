@@ -126,9 +126,7 @@ class Phrase:
         )
 
 
-@cache
-def phrase(text: str) -> Phrase:
-    return Phrase(text)
+phrase = cache(Phrase)
 
 
 def _squash(text: str) -> str:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from torchmend.model.errors import InputError
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.text import decode
+from torchmend.model.text import decode, printable
 from torchmend.observe.stored import load_snapshot
+from torchmend.observe.text.cleaning import clean_lines, without_prefix
 from torchmend.observe.text.facts import read_facts
-from torchmend.observe.text.lines import clean_lines
 from torchmend.observe.text.packages import read_packages
 
 MAX_BYTES = 8 * 1024 * 1024
@@ -40,12 +40,14 @@ def snapshot_from_file(source: str | os.PathLike[str]) -> Snapshot:
 
 def snapshot_from_text(text: str, name: str = "the text") -> Snapshot:
     _refuse_oversize(len(text), name)
-    lines = clean_lines(text)
-    if stored := load_snapshot("\n".join(lines), name):
+    # Cleaning would change the strings of a stored snapshot, so that is only unwrapped.
+    unwrapped = map(without_prefix, printable(text).replace("\u00a0", " ").split("\n"))
+    if stored := load_snapshot("\n".join(unwrapped), name):
         return stored
+    lines = clean_lines(text)
     snapshot = read_facts(lines, read_packages(lines))
-    machine = snapshot.machine
-    if not snapshot.distributions and not machine.gpus and machine.driver.state == "unknown":
+    has_gpu = snapshot.machine.gpus and "Error:" not in text  # an error log is for `explain`
+    if not snapshot.distributions and not has_gpu and snapshot.machine.driver.state == "unknown":
         problem = "names no packages and no GPU" if text.strip() else "is empty"
         raise InputError(f"{name} {problem}. {_EXPECTED}")
     return snapshot

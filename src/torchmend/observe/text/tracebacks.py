@@ -72,11 +72,7 @@ def package_in(text: str) -> str | None:
     return found[-1] if found else None
 
 
-def parse_tracebacks(lines: Sequence[str]) -> list[Traceback]:
-    return list(_tracebacks(lines))
-
-
-def _tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
+def parse_tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
     frames: list[Frame] = []
     chain, linked = 0, False
     for index, line in enumerate(lines):
