@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.builders import FakeEnv, write
-from torchmend.diagnose.rules import toolchain
+from torchmend.diagnose import causes
+from torchmend.model.finding import Finding
 from torchmend.model.machine import Machine
 from torchmend.observe.collect import collect, open_site
 from torchmend.observe.compilers import collect_toolchain
@@ -30,6 +31,20 @@ def real_venv(folder):
     venv.create(folder, symlinks=sys.platform != "win32")
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     return python, next(folder.rglob("site-packages"))
+
+
+TOOLCHAIN_CAUSES = {
+    "c-compiler-missing",
+    "cc-misconfigured",
+    "windows-sdk-missing",
+    "cxx-compiler-missing",
+    "cuda-toolkit-missing",
+    "cuda-toolkit-mismatch",
+    "compiler-cuda-mismatch",
+    "cache-unwritable",
+    "path-too-long",
+    "path-non-ascii",
+}
 
 
 class Computer:
@@ -110,7 +125,9 @@ class Computer:
 
     def findings(self, **changes):
         examined = replace(self.snapshot(), **changes)
-        return [finding for rule in toolchain.RULES for finding in rule(examined)]
+        found = (result for rule in causes.rules() for result in rule(examined))
+        own = [f for f in found if isinstance(f, Finding) and f.code in TOOLCHAIN_CAUSES]
+        return sorted(own, key=lambda finding: causes.cause(finding.code).rank)
 
     def faults(self, **changes):
         return [(f.code, f.severity) for f in self.findings(**changes) if f.severity != "note"]

@@ -9,7 +9,7 @@ import pytest
 from tests.builders import snapshot, write
 from tests.toolchain.machines import posix_only
 from torchmend.commands.output.toolchain import toolchain_rows
-from torchmend.diagnose.rules.toolchain import unknown_toolchain
+from torchmend.diagnose.unchecked import unknown_toolchain
 from torchmend.model.serialize import from_data, to_data
 from torchmend.model.toolchain import Toolchain
 from torchmend.observe.compilers import collect_toolchain

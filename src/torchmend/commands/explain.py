@@ -9,9 +9,9 @@ from torchmend.commands.api.explain import current_python_in, surroundings
 from torchmend.commands.output.console import show, show_json, warn
 from torchmend.commands.output.explain import cause_data, cause_lines, explanation_lines
 from torchmend.commands.output.findings import diagnosis_data
+from torchmend.diagnose.causes import pages
 from torchmend.diagnose.log.engine import explain_log, is_recognised
 from torchmend.diagnose.log.excerpt import excerpt_of_stream
-from torchmend.knowledge.causes import cause_named, causes
 from torchmend.model.errors import InputError
 from torchmend.observe.text.log import Log
 from torchmend.system.host import host_platform
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    cause = cause_named(arguments.log)
+    cause = pages().get(arguments.log)
     if cause and not os.path.isfile(arguments.log):
         show_json(cause_data(cause)) if arguments.json else show(cause_lines(cause))
         return 0
@@ -86,5 +86,5 @@ def _read_file(path: str) -> str:
 def _hint(path: str) -> str:
     if re.search(r"(?:Error|error): ", path):
         return " To give the error itself, run `torchmend explain` and paste it."
-    close = difflib.get_close_matches(path, [cause.code for cause in causes()], 1, 0.7)
+    close = difflib.get_close_matches(path, pages(), 1, 0.7)
     return f" Did you mean the cause {close[0]}?" if close else ""

@@ -15,7 +15,7 @@ from torchmend.knowledge.triton import fitting_series, triton_windows_releases
 from torchmend.model.environment import Distribution
 from torchmend.model.finding import Fix, Goal
 from torchmend.model.requirements import split_requirement
-from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot, triton_for
 from torchmend.model.versions import public, series, series_specifier, variant_of_cuda
 
 # Built once for each of torch's own builds, and published beside it.
@@ -58,7 +58,7 @@ def wanted_triton_series(snapshot: Snapshot) -> tuple[str, ...]:
 
 def triton_fix(snapshot: Snapshot) -> Fix:
     windows = snapshot.platform == "windows"
-    name = "triton-windows" if windows else "triton"
+    name = triton_for(snapshot.platform)
     wanted = wanted_triton_series(snapshot)
     published = {series(release.version) for release in triton_windows_releases()}
     if windows and wanted and published and wanted[-1] not in published:

@@ -1,125 +1,55 @@
 """Runs the rules, folds the symptoms of one cause into one finding, and puts root causes first."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 
+from torchmend.diagnose import causes, unchecked
 from torchmend.diagnose.commands import with_commands
-from torchmend.diagnose.rules import (
-    bugs,
-    cuda_wheels,
-    driver,
-    extensions,
-    gpu,
-    imports,
-    installation,
-    native,
-    python,
-    toolchain,
-    triton,
-    vc_runtime,
-)
+from torchmend.diagnose.faults.imports import failed_imports
+from torchmend.diagnose.faults.native import native_modules_load
 from torchmend.model.finding import Diagnosis, Finding, Fix, Unchecked
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
 
-__all__ = ["diagnose", "with_commands"]
-
-Rule = Callable[[Snapshot], Iterable[Finding | Unchecked]]
-_SUBJECTS = (
-    *(python, installation, triton, extensions, cuda_wheels, driver, gpu, vc_runtime, bugs),
-    *(native, imports, toolchain),
-)
-RULES: tuple[Rule, ...] = tuple(rule for subject in _SUBJECTS for rule in subject.RULES)
-
-# A cause stands before those that it can bring about. Codes that are not listed come last.
-_ROOT_CAUSES_FIRST = (
-    "wrong-python",
-    "module-shadowed",
-    "wrong-package",
-    "triton-duplicate",
-    "wheel-tag-mismatch",
-    "broken-install",
-    "vc-runtime-missing",
-    "vc-runtime-old",
-    "library-conflict",
-    "system-library-old",
-    "torch-cpu-build",
-    "driver-library-mismatch",
-    "driver-missing",
-    "driver-too-old",
-    "gpu-unsupported-by-torch",
-    "cuda-library-mismatch",
-    "triton-torch-mismatch",
-    "extension-torch-mismatch",
-    "extension-cuda-mismatch",
-    "cuda-library-missing",
-    "system-library-missing",
-    "numpy-abi-mismatch",
-    "triton-missing",
-    "package-api-mismatch",
-    "known-bug",
-    "python-headers-missing",
-)
 _SEVERITIES = ("error", "warning", "note")
 _CONFIDENCES = ("proven", "likely", "possible")
-# These have one cause however many packages they hit.
-_ONE_CAUSE = {"vc-runtime-missing", "vc-runtime-old", "triton-missing", "triton-torch-mismatch"}
-# Each says that a package's version does not fit; on one package they are one fault.
-_MISFITS = {
-    "triton-torch-mismatch",
-    "extension-torch-mismatch",
-    "extension-cuda-mismatch",
-    "package-api-mismatch",
-    "cuda-library-mismatch",
-    "cuda-library-missing",
-    "triton-missing",
-}
-# With one of these errors a package's files are not its own, so nothing else said of it counts.
-_NOT_ITSELF = {
-    "module-shadowed",
-    "wrong-package",
-    "wheel-tag-mismatch",
-    "triton-duplicate",
-    "broken-install",
-}
 
 
 def diagnose(snapshot: Snapshot) -> Diagnosis:
-    results = [result for rule in RULES for result in rule(snapshot)]
+    rules = (*causes.rules(), *unchecked.RULES, native_modules_load, failed_imports)
+    results = [result for rule in rules for result in rule(snapshot)]
     findings = _fold(result for result in results if isinstance(result, Finding))
     findings.sort(key=lambda finding: (_SEVERITIES.index(finding.severity), _rank(finding)))
-    unchecked = (*snapshot.unchecked, *(r for r in results if isinstance(r, Unchecked)))
+    unknown = (*snapshot.unchecked, *(r for r in results if isinstance(r, Unchecked)))
     return Diagnosis(
         tuple(with_commands(finding, snapshot) for finding in findings),
-        tuple(dict.fromkeys(unchecked)),
+        tuple(dict.fromkeys(unknown)),
     )
 
 
 def _rank(finding: Finding) -> int:
-    return (*_ROOT_CAUSES_FIRST, finding.code).index(finding.code)
+    return causes.cause(finding.code).rank
 
 
 def _fold(findings: Iterable[Finding]) -> list[Finding]:
-    causes: list[Finding] = []
+    kept: list[Finding] = []
     for finding in sorted(findings, key=lambda f: (_rank(f), _SEVERITIES.index(f.severity))):
-        for index, cause in enumerate(causes):
-            if _explains(cause, finding):
-                causes[index] = _merge(cause, finding)
+        for index, root in enumerate(kept):
+            if _explains(root, finding):
+                kept[index] = _merge(root, finding)
                 break
         else:
-            causes.append(finding)
-    return causes
+            kept.append(finding)
+    return kept
 
 
-def _explains(cause: Finding, symptom: Finding) -> bool:
-    if cause.code == symptom.code and cause.code in _ONE_CAUSE:
-        return True
-    if not cause.packages or _culprit(cause) != _culprit(symptom):
-        return False
-    if cause.code in _NOT_ITSELF and cause.severity == "error":
-        return symptom.code in _MISFITS | _NOT_ITSELF
-    if cause.code in _MISFITS and symptom.code in _MISFITS:
-        return cause.code == symptom.code or cause.severity != "note"
-    return cause.code == symptom.code and cause.code != "known-bug"
+def _explains(root: Finding, symptom: Finding) -> bool:
+    cause = causes.cause(root.code)
+    same_culprit = bool(root.packages) and _culprit(root) == _culprit(symptom)
+    if root.code == symptom.code:
+        return cause.findings == "one" or (same_culprit and cause.findings != "separate")
+    # Files that are only suspected of being wrong leave the other findings standing.
+    sure = root.severity == "error" or (root.severity == "warning" and cause.group == "misfit")
+    return same_culprit and sure and causes.cause(symptom.code).group in cause.absorbs
 
 
 def _culprit(finding: Finding) -> str | None:
@@ -132,10 +62,10 @@ def _merge(cause: Finding, symptom: Finding) -> Finding:
         (cause, symptom),
         key=lambda f: (_SEVERITIES.index(f.severity), _CONFIDENCES.index(f.confidence)),
     )
-    if cause.code in _NOT_ITSELF:
+    fix, faults = cause.fix, cause.faults + symptom.faults
+    if causes.cause(cause.code).group == "wrong-files":
         worst = cause
-    fix = cause.fix
-    if cause.code not in _NOT_ITSELF and _is_exact(symptom.fix) and not _is_exact(fix):
+    elif _is_exact(symptom.fix) and not _is_exact(fix):
         fix = symptom.fix
     return replace(
         cause,
@@ -145,6 +75,8 @@ def _merge(cause: Finding, symptom: Finding) -> Finding:
         packages=tuple(dict.fromkeys(cause.packages + symptom.packages)),
         evidence=tuple(dict.fromkeys(worst.evidence + cause.evidence + symptom.evidence)),
         fix=fix or symptom.fix,
+        faults=faults,
+        broken=tuple(dict.fromkeys(cause.broken + symptom.broken)),
     )
 
 

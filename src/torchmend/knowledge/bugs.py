@@ -17,6 +17,7 @@ class KnownBug:
     source: str
     platform: Platform | None = None
     python: str | None = None
+    library: str | None = None  # the one that the release needs and lacks
     beside: tuple[str, ...] = ()
     unless: tuple[str, ...] = ()
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 from torchmend.knowledge.tables import remembered, rows
 from torchmend.model.environment import Platform
-from torchmend.model.native import Family, Need
+from torchmend.model.fault import Family, Need
 from torchmend.model.record import record
 from torchmend.model.versions import satisfies
 

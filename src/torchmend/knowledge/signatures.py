@@ -6,22 +6,6 @@ from torchmend.knowledge.tables import rows, table
 from torchmend.model.environment import Platform
 from torchmend.model.record import record
 
-SUBJECTS = (
-    "triton",
-    "extensions",
-    "api",
-    "installing",
-    "python",
-    "compilers",
-    "cuda",
-    "driver",
-    "gpu",
-    "system",
-    "caches",
-    "bugs",
-    "ordinary",
-)
-
 
 @record
 class Signature:
@@ -59,14 +43,6 @@ class Marker:
     kind: str
     match: tuple[str, ...]
     source: str
-
-
-def signatures() -> tuple[Signature, ...]:
-    return tuple(
-        signature
-        for subject in SUBJECTS
-        for signature in rows(f"signatures/{subject}", "signature", Signature)
-    )
 
 
 def markers(kind: str) -> tuple[str, ...]:

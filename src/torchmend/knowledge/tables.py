@@ -30,13 +30,30 @@ def remembered(lookup: Callable[P, T]) -> Callable[P, T]:
     return remembering
 
 
+@cache
+def bundled_table(module: str, path: str) -> dict[str, Any]:
+    """The file at `path` from a module's folder; empty if there is none."""
+    try:
+        return tomllib.loads((pkgutil.get_data(module, path) or b"").decode())
+    except OSError:
+        return {}
+
+
+def user_tables(folder: str) -> list[str]:
+    """The names of the tables in a subfolder of TORCHMEND_TABLES."""
+    root = os.environ.get("TORCHMEND_TABLES")
+    path = os.path.join(root or "", folder)
+    names = os.listdir(path) if root and os.path.isdir(path) else ()
+    return sorted(f"{folder}/{name[:-5]}" for name in names if name.endswith(".toml"))
+
+
 @remembered
 def table(name: str) -> dict[str, Any]:
     """The bundled table `data/NAME.toml`, or its replacement in the folder TORCHMEND_TABLES."""
     replacements = os.environ.get("TORCHMEND_TABLES")
     path = os.path.join(replacements, f"{name}.toml") if replacements else ""
     if not os.path.isfile(path):
-        return tomllib.loads((pkgutil.get_data(__name__, f"data/{name}.toml") or b"").decode())
+        return bundled_table(__name__, f"data/{name}.toml")
     try:
         with open(path, encoding="utf-8-sig") as stream:
             return tomllib.loads(stream.read())

@@ -1,7 +1,6 @@
 """What `fix` and `install` share: rehearse, show, ask, commit, verify."""
 
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -155,8 +154,7 @@ def _verify(
     packages += [name for finding in outcome.mended for name in finding.packages[:1]]
     packages += ["triton"] if draft.repairs.keys() - {"constraints"} else []
     packages += ["torch"] if "vc-runtime" in draft.repairs else []
-    broken = re.split(r"[,;] (?:and )?| and ", "; ".join(found.breaks for found in outcome.mended))
-    imports = {m[1] for phrase in broken if (m := re.fullmatch(r"import (\w[\w.]*\w)", phrase))}
+    imports = {feature.module for found in outcome.mended for feature in found.broken}
     # The plan may be for a GPU that the user only named.
     here = replace(collect_machine(), vc_runtimes=snapshot.machine.vc_runtimes)
     return verify_change(replace(snapshot, machine=here), packages, sorted(imports), on_step)

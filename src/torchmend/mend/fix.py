@@ -4,9 +4,9 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
+from torchmend.diagnose.causes import pages
 from torchmend.diagnose.engine import diagnose
 from torchmend.index.settings import Settings
-from torchmend.knowledge.causes import cause_named
 from torchmend.mend.change import carry_out, recovered
 from torchmend.mend.good_state import record_good_state
 from torchmend.mend.options import Dialogue, Options
@@ -51,7 +51,7 @@ def run_fix(
 
 
 def _selection(codes: Collection[str]) -> Callable[[Finding], bool]:
-    if unknown := [code for code in codes if cause_named(code) is None]:
+    if unknown := [code for code in codes if code not in pages()]:
         raise InputError(f"{unknown[0]} is not a cause code. `torchmend check` shows the codes.")
     return lambda finding: finding.code in codes if codes else finding.severity == "error"
 

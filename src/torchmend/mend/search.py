@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from torchmend.diagnose.causes import cause
 from torchmend.index.http import FetchError
 from torchmend.index.pip_output import PipError
 from torchmend.knowledge.releases import torch_releases
@@ -20,16 +21,6 @@ from torchmend.model.versions import numbers, public, satisfies
 
 _MAX_DEPTH = 2  # of faults that show only once another is mended
 _MAX_FINDINGS = 20
-# These concern the machine: no other choice of versions avoids them, and nothing that worked stops.
-_LEFT_TO_THE_USER = (
-    "c-compiler-missing",
-    "cxx-compiler-missing",
-    "cc-misconfigured",
-    "windows-sdk-missing",
-    "cuda-toolkit-missing",
-    "python-headers-missing",
-    "driver-missing",
-)
 
 
 class StillThere(NoFit):
@@ -126,7 +117,7 @@ def _sound(
         finding
         for finding in new_findings(before.diagnosis, draft.diagnosis)
         if finding.severity == "error"
-        if not (finding.code in _LEFT_TO_THE_USER and subject(finding) in tried)
+        if not (cause(finding.code).of_the_machine and subject(finding) in tried)
     ]:
         error = errors[0]
         targets = {goal.target for goal in goals_of(error)}
@@ -137,7 +128,7 @@ def _sound(
                 raise _Unsound(error, draft)
             draft = _mend(rehearsal, draft, error, depth + 1)
         except TorchmendError as obstacle:
-            if error.code not in _LEFT_TO_THE_USER:
+            if not cause(error.code).of_the_machine:
                 raise _Unsound(error, draft) if isinstance(obstacle, NoFit) else obstacle from None
         tried.add(subject(error))
     return draft
@@ -211,12 +202,11 @@ def _as_before(candidate: Draft | None, fault: Finding) -> bool:
     """Whether it is the very same fault, and not another of its kind in a release too new."""
     findings = candidate.diagnosis.findings if candidate else ()
     same = (finding for finding in findings if subject(finding) == subject(fault))
-    return any(_gist(finding) == _gist(fault) for finding in same)
+    return any(_lacking(finding) == _lacking(fault) for finding in same)
 
 
-def _gist(finding: Finding) -> str:
-    first = next(iter(finding.evidence), "")
-    return "".join(letter for letter in first if not letter.isdigit())
+def _lacking(finding: Finding) -> list[tuple[str, str]]:
+    return [(fault.module, fault.name) for fault in finding.faults[:1]]
 
 
 def _contemporary(rehearsal: Rehearsal, name: str, snapshot: Snapshot) -> str | None:

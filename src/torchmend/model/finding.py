@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from torchmend.model.fault import Fault, Feature
 from torchmend.model.record import record
 
 Severity = Literal["error", "warning", "note"]
@@ -66,6 +67,8 @@ class Finding:
     breaks: str = ""  # what fails because of it, such as "import torchvision"
     fix: Fix | None = None
     confidence: Literal["proven", "likely", "possible"] = "proven"
+    faults: tuple[Fault, ...] = ()  # none if it rests on versions alone
+    broken: tuple[Feature, ...] = ()  # those of `breaks` that an import can try
 
 
 @record

@@ -1,13 +1,8 @@
 """What the import analysis found."""
 
-from typing import Literal
-
+from torchmend.model.fault import Fault, Feature, Lack
 from torchmend.model.finding import Unchecked
 from torchmend.model.record import record
-
-# package: nothing supplies the top-level module; module: the package lacks a submodule;
-# name: a module lacks a name; version: the importer checks a version itself, and refuses it.
-Lack = Literal["package", "module", "name", "version"]
 
 
 @record
@@ -25,6 +20,7 @@ class Route:
 
     feature: str  # such as "import torchao" or "torch.compile"
     steps: tuple[ImportStep, ...]  # the last is that line
+    module: str = ""  # the one that the feature imports
 
     @property
     def crossings(self) -> tuple[ImportStep, ...]:
@@ -54,12 +50,18 @@ class ImportFailure:
         return self.routes[0].steps[-1]
 
     @property
-    def importer(self) -> str:
-        return self.place.package
+    def fault(self) -> Fault:
+        lack, place = "attribute" if self.by_attribute else self.lack, self.place
+        user, file = place.package, place.file
+        return Fault(lack, self.module, self.name, user, self.provider, file, line=place.line)
 
     @property
     def breaks(self) -> tuple[str, ...]:
         return tuple(route.feature for route in self.routes)
+
+    @property
+    def broken(self) -> tuple[Feature, ...]:
+        return tuple(Feature(route.feature, route.module) for route in self.routes if route.module)
 
 
 @record

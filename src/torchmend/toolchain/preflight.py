@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from torchmend.diagnose.engine import diagnose, with_commands
+from torchmend.diagnose.commands import with_commands
+from torchmend.diagnose.engine import diagnose
 from torchmend.model.finding import Finding, Fix, Goal
 from torchmend.model.requirements import marker_environment
 from torchmend.model.snapshot import Snapshot
@@ -48,7 +49,7 @@ def _check_torch(flight: Preflight) -> str | None:
         return None
     flight.choices["torch"] = torch.version + (f", CUDA {torch.cuda}" if torch.cuda else "")
     errors = diagnose(flight.snapshot).errors
-    flight.findings.extend(f for f in errors if "import torch" in f.breaks.split(", "))
+    flight.findings.extend(f for f in errors if any(b.module == "torch" for b in f.broken))
     if flight.source.has_cuda and not torch.cuda:
         flight.findings.append(
             Finding(

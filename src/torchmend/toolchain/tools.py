@@ -4,18 +4,11 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from torchmend.diagnose.rules.compilers import (
-    bad_variable,
-    incomplete,
-    install_compiler_step,
-    no_sdk,
-)
-from torchmend.diagnose.rules.cuda_toolkit import (
-    other_major,
-    rejected_compiler,
-    toolkit_fix,
-    wrong_toolkit,
-)
+from torchmend.diagnose.causes.cc_misconfigured import bad_variable
+from torchmend.diagnose.causes.compiler_cuda_mismatch import rejected_compiler
+from torchmend.diagnose.causes.cuda_toolkit_mismatch import other_major, toolkit_fix, wrong_toolkit
+from torchmend.diagnose.causes.windows_sdk_missing import incomplete, no_sdk
+from torchmend.diagnose.compilers import install_compiler_step
 from torchmend.model.finding import Finding, Fix
 from torchmend.model.toolchain import Compiler, CudaToolkit, Toolchain, WindowsTools
 from torchmend.model.versions import numbers, series

@@ -1,21 +1,17 @@
 import re
-from pathlib import Path
 
 import pytest
 
-import torchmend
 from tests.diagnose.log.logs import PASTINGS, codes, examples
-from tools import cause_docs
+from torchmend.diagnose.causes import pages, signatures
 from torchmend.diagnose.log.conditions import CONDITIONS
 from torchmend.diagnose.log.matching import find_matches
 from torchmend.diagnose.log.ranking import rank
-from torchmend.knowledge.causes import causes
-from torchmend.knowledge.signatures import markers, signatures
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.log_facts import snapshot_of
 from torchmend.observe.text.phrases import SearchText, phrase
 
-CODES = {cause.code for cause in causes()}
+CODES = set(pages())
 BY_ID = {signature.id: signature for signature in signatures()}
 # No message tells these from their rivals; they come from the rules.
 WITHOUT_A_MESSAGE = {"build-advice", "gpu-hidden", "library-conflict"}
@@ -63,24 +59,3 @@ def test_every_phrase_matches_a_text_made_from_it():
         searched = SearchText(sample)
         assert searched.contains_any([text]), text
         assert phrase(text).may_be_among(searched.words), text
-
-
-def test_every_code_that_the_product_gives_has_a_page():
-    sources = (path.read_text("utf-8") for path in Path(torchmend.__file__).parent.rglob("*.py"))
-    given = {code for text in sources for code in re.findall(r'Finding\(\s*"([a-z-]+)"', text)}
-    assert len(given) > 20
-    assert given <= CODES
-
-
-def test_the_pages_of_the_causes_are_current():
-    written = {path.name: path.read_text("utf-8") for path in cause_docs.FOLDER.glob("*.md")}
-    assert written == cause_docs.pages(), "run: python -m tools.cause_docs"
-
-
-def test_a_table_of_markers_under_their_older_name_still_loads(tmp_path, monkeypatch):
-    (tmp_path / "signatures").mkdir()
-    (tmp_path / "signatures" / "context.toml").write_text(
-        '[[aside]]\nkind = "noise"\nmatch = ["try again"]\nsource = "a launcher"\n'
-    )
-    monkeypatch.setenv("TORCHMEND_TABLES", str(tmp_path))
-    assert markers("noise") == ("try again",)

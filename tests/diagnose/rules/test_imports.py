@@ -4,7 +4,7 @@ import pytest
 
 import lab
 from tests.observe.imports.worlds import add, environment
-from torchmend.diagnose.rules.imports import failed_imports
+from torchmend.diagnose.faults.imports import failed_imports
 from torchmend.model.finding import Finding, Goal
 from torchmend.observe.snapshots import take_snapshot
 

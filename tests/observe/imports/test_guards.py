@@ -127,7 +127,7 @@ def test_a_certain_failure_is_found(tmp_path, case):
     assert "new" in real_error(env, "import app")
     (failure,) = failures(env)
     assert "new" in (failure.name, failure.module.rpartition(".")[2])
-    assert (failure.importer, failure.provider) == ("app", "torch")
+    assert (failure.fault.user, failure.provider) == ("app", "torch")
     text = (env.site_packages / failure.place.file).read_text(encoding="utf-8")
     lines = text.splitlines()[failure.place.line - 1 :]
     assert "new" in lines[0] or lines[0].endswith("import (")

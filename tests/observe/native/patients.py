@@ -5,7 +5,8 @@ from unittest import mock
 
 from tests.builders import FakeEnv, write
 from tests.observe.binaries.samples import pe
-from torchmend.diagnose.rules.native import RULES
+from torchmend.diagnose.causes.gpu_unsupported_by_package import packages_fit_the_gpu
+from torchmend.diagnose.faults.native import native_modules_load
 from torchmend.model.finding import Finding
 from torchmend.model.machine import Machine
 from torchmend.model.snapshot import Snapshot
@@ -58,7 +59,8 @@ class Patient(FakeEnv):
 
     def findings(self, **options):
         snapshot = self.snapshot(**options)
-        return [found for rule in RULES for found in rule(snapshot) if isinstance(found, Finding)]
+        results = (*native_modules_load(snapshot), *packages_fit_the_gpu(snapshot))
+        return [found for found in results if isinstance(found, Finding)]
 
     def verdicts(self, **options):
         return [(f.code, f.severity, f.packages[0]) for f in self.findings(**options)]

@@ -4,8 +4,8 @@ from typing import Any
 
 from torchmend.commands.output.console import wrap
 from torchmend.commands.output.findings import environment_line, finding_lines
+from torchmend.diagnose.causes import Page
 from torchmend.diagnose.log.engine import is_recognised
-from torchmend.knowledge.causes import Cause
 from torchmend.model.finding import Diagnosis
 from torchmend.model.serialize import to_data
 from torchmend.model.snapshot import Snapshot
@@ -43,7 +43,7 @@ def _closing(diagnosis: Diagnosis, snapshot: Snapshot) -> str:
     return result
 
 
-def cause_lines(cause: Cause) -> list[str]:
+def cause_lines(cause: Page) -> list[str]:
     lines = [*wrap(f"{cause.code}: {cause.title}"), "", *wrap(cause.meaning), "", "How it shows:"]
     for message in cause.shows:
         lines += wrap(message, "  - ")
@@ -53,5 +53,5 @@ def cause_lines(cause: Cause) -> list[str]:
     return lines
 
 
-def cause_data(cause: Cause) -> dict[str, Any]:
+def cause_data(cause: Page) -> dict[str, Any]:
     return {"schema": 1, "cause": to_data(cause)}

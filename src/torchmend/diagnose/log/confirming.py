@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from torchmend.diagnose.log.matching import distribution_of
 from torchmend.model.finding import Finding
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS
 from torchmend.observe.text.log import Log
-
-_TRITON = frozenset({"triton", "triton-windows", "pytorch-triton"})
 
 
 def confirmed(candidates: Sequence[Finding], proven: Sequence[Finding]) -> list[Finding]:
@@ -18,13 +17,13 @@ def confirmed(candidates: Sequence[Finding], proven: Sequence[Finding]) -> list[
         # The message named the right package for the wrong reason.
         errors = (rule for rule in proven if rule.severity == "error")
         twins = [rule for rule in errors if _names(rule.packages[:1]) & _names(main.packages[:1])]
-    quotes = tuple(line for line in main.evidence if not line.startswith("The same message"))
     return [
         replace(
             twin,
             severity="error" if main.severity == "error" else twin.severity,
-            evidence=quotes + twin.evidence,
+            evidence=main.evidence + twin.evidence,
             fix=twin.fix or main.fix,
+            faults=twin.faults + main.faults,
         )
         for twin in twins[:1]
     ]
@@ -50,4 +49,4 @@ def _same(candidate: Finding, rule: Finding) -> bool:
 
 
 def _names(packages: Sequence[str]) -> set[str]:
-    return {"triton" if name in _TRITON else name for name in packages}
+    return {"triton" if name in TRITON_DISTRIBUTIONS else name for name in packages}

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from torchmend.diagnose.engine import diagnose, with_commands
+from torchmend.diagnose.commands import with_commands
+from torchmend.diagnose.engine import diagnose
 from torchmend.diagnose.log.builds import build_remarks, first_tool_error
 from torchmend.diagnose.log.confirming import confirmed, on_the_way
 from torchmend.diagnose.log.excerpt import excerpt_of_text
-from torchmend.diagnose.log.findings import finding_of, rivals_of
+from torchmend.diagnose.log.findings import finding_of, rivals_of, with_rivals_named
 from torchmend.diagnose.log.matching import find_matches
 from torchmend.diagnose.log.ranking import Suspect, rank
 from torchmend.model.finding import Diagnosis, Finding, Unchecked
@@ -58,7 +59,7 @@ def _findings(
         if twins := confirmed([finding, *rivals], proven):
             yield from twins
         else:
-            yield with_commands(finding, snapshot)
+            yield with_commands(with_rivals_named(suspect, finding), snapshot)
             waiting.extend(rivals if suspect is suspects[0] or not suspect.survived else ())
     yield from waiting
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import BinaryIO
 
+from torchmend.diagnose.causes import signatures
 from torchmend.diagnose.log.matching import occurrences
-from torchmend.knowledge.signatures import Signature, signatures
+from torchmend.knowledge.signatures import Signature
 from torchmend.model.errors import InputError
 from torchmend.model.text import decode, printable, sniff_encoding
 from torchmend.observe.text.phrases import SearchText, phrase

@@ -6,14 +6,17 @@ from dataclasses import replace
 from typing import Any, cast
 
 from torchmend.diagnose.advice import driver_steps, refit
+from torchmend.diagnose.blame import blame
+from torchmend.diagnose.causes import pages
 from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.matching import Match, distribution_of
 from torchmend.diagnose.log.ranking import SYMPTOM, Suspect, filled
-from torchmend.knowledge.causes import cause_named
 from torchmend.knowledge.signatures import module_owners
 from torchmend.knowledge.stack import is_stack
+from torchmend.model.fault import Fault
 from torchmend.model.finding import Finding, Fix, Goal, Severity
-from torchmend.model.snapshot import Snapshot
+from torchmend.model.snapshot import Snapshot, triton_for
+from torchmend.observe.text.faults import fault_of
 from torchmend.observe.text.log import Log
 
 _MAX_QUOTES = 4
@@ -29,7 +32,8 @@ def finding_of(suspect: Suspect, log: Log, snapshot: Snapshot, *, first: bool) -
     signature, values = suspect.lead.signature, suspect.lead.values
     general = _general(suspect.code)
     certain = signature.weight >= _SAYS_SO_ITSELF and not (suspect.rivals or suspect.only_warned)
-    return replace(
+    fault = _fault(suspect, log)
+    finding = replace(
         general,
         severity=_severity(suspect, first),
         title=filled(signature.title, values) or general.title,
@@ -37,7 +41,25 @@ def finding_of(suspect: Suspect, log: Log, snapshot: Snapshot, *, first: bool) -
         evidence=_evidence(suspect, log),
         fix=_fix(suspect, snapshot),
         confidence="proven" if certain else "likely",
+        faults=(fault,) if fault else (),
     )
+    # A signature that names the cure knows more than the fault does.
+    knows_cure = any(goal.startswith("install") for goal in signature.goals)
+    if fault and fault.user in snapshot.installed and snapshot.origin == "files" and not knows_cure:
+        verdict = blame(snapshot, fault)
+        if verdict and verdict.code == finding.code:
+            return replace(finding, packages=verdict.packages, fix=verdict.fix)
+    return finding
+
+
+def with_rivals_named(suspect: Suspect, finding: Finding) -> Finding:
+    remark = f"The same message has other causes. {suspect.lead.signature.decide}"
+    return replace(finding, evidence=(*finding.evidence, remark)) if suspect.rivals else finding
+
+
+def _fault(suspect: Suspect, log: Log) -> Fault | None:
+    traceback = log.traceback_at(suspect.lead.start)
+    return fault_of(traceback, distribution_of) if traceback else None
 
 
 def rivals_of(suspect: Suspect, finding: Finding) -> Iterator[Finding]:
@@ -47,7 +69,7 @@ def rivals_of(suspect: Suspect, finding: Finding) -> Iterator[Finding]:
 
 
 def _general(code: str) -> Finding:
-    cause = cause_named(code)
+    cause = pages().get(code)
     title, fix = (cause.title, Fix(cause.fix)) if cause else (code, None)
     severity: Severity = "note" if code == "not-environment" else "warning"
     return Finding(code, severity, title, fix=fix, confidence="possible")
@@ -68,8 +90,6 @@ def _evidence(suspect: Suspect, log: Log) -> tuple[str, ...]:
         lines.append("Reached through " + " -> ".join(chain))
     if suspect.survived:
         lines.append("The program went on after this.")
-    if suspect.rivals:
-        lines.append(f"The same message has other causes. {suspect.lead.signature.decide}")
     return tuple(lines)
 
 
@@ -97,7 +117,7 @@ def _chain(suspect: Suspect, log: Log) -> list[str]:
 
 def _fix(suspect: Suspect, snapshot: Snapshot) -> Fix:
     signature, values = suspect.lead.signature, suspect.lead.values
-    cause = cause_named(suspect.code)
+    cause = pages().get(suspect.code)
     summary = filled(signature.fix, values) or (cause.fix if cause else "")
     if suspect.code in _NO_NVIDIA and snapshot.machine.gpu_vendors == ("amd",):
         return Fix("The log shows an AMD GPU: install torch's ROCm build, and nothing of NVIDIA's")
@@ -129,4 +149,4 @@ def _as_installed(name: str, snapshot: Snapshot) -> str:
         return name
     if snapshot.tritons and snapshot.origin == "files":
         return snapshot.tritons[0].name
-    return "triton-windows" if snapshot.platform == "windows" else name
+    return triton_for(snapshot.platform)

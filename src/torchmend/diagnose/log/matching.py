@@ -4,8 +4,9 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
+from torchmend.diagnose.causes import signatures
 from torchmend.diagnose.log.conditions import CONDITIONS, Occurrence
-from torchmend.knowledge.signatures import Signature, module_owners, signatures
+from torchmend.knowledge.signatures import Signature, module_owners
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name

@@ -28,7 +28,7 @@ def analyse_imports(site: Site, screening: Callable[[Site], Screening] = screen)
             unchecked.append(Unchecked(root.feature, "its imports are nested too deeply to follow"))
             continue
         if raised and raised.fault:
-            failure = _failure(world, owners, raised, raised.fault, root.feature)
+            failure = _failure(world, owners, raised, raised.fault, root)
             known = failures.get(raised.chain[-1])
             if failure:
                 failures[raised.chain[-1]] = _merged(known, failure) if known else failure
@@ -85,7 +85,7 @@ class Owners:
 
 
 def _failure(
-    world: World, owners: Owners, raised: Raised, fault: Fault, feature: str
+    world: World, owners: Owners, raised: Raised, fault: Fault, root: Root
 ) -> ImportFailure | None:
     provider = fault.distribution
     if fault.lack in ("name", "module"):
@@ -94,7 +94,7 @@ def _failure(
         provider = owners.of(module) if module else None
         if provider is None:
             return None  # a stray file under a package's name: shadowing has its own rule
-    routes = (Route(feature, owners.steps(raised.chain)),)
+    routes = (Route(root.feature, owners.steps(raised.chain), root.target.partition(":")[0]),)
     return ImportFailure(fault.lack, fault.module, routes, fault.name, provider, fault.by_attribute)
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from packaging.version import Version
 
-from torchmend.model.imports import Lack
+from torchmend.model.fault import Lack
 from torchmend.observe.imports.source import Source, Statement
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import product
 
 from torchmend.knowledge.libraries import CudaVariants, cuda_variants, family_of, loaded_by_name
-from torchmend.model.native import LoadFault
+from torchmend.model.fault import LoadFault
 from torchmend.model.versions import numbers, satisfies
 from torchmend.observe.native.library import Library
 from torchmend.observe.native.package import Package

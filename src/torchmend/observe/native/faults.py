@@ -1,7 +1,7 @@
 """Turns what a loader model met into the plain facts that a report stores."""
 
 from torchmend.knowledge.libraries import family_of
-from torchmend.model.native import Copy, LoadFault, Need
+from torchmend.model.fault import Copy, LoadFault, Need
 from torchmend.observe.binaries.demangle import demangle
 from torchmend.observe.native.library import PeLibrary
 from torchmend.observe.native.process import AnyProcess, Problem

@@ -5,7 +5,7 @@ NumPy's headers put the code that connects to it into each module, and with it t
 
 from collections.abc import Iterator
 
-from torchmend.model.native import LoadFault
+from torchmend.model.fault import LoadFault
 from torchmend.model.requirements import split_requirement
 from torchmend.model.versions import numbers
 from torchmend.observe.native.library import Library

@@ -8,7 +8,7 @@ from functools import cached_property
 from torchmend.knowledge.libraries import family_of, module_use
 from torchmend.knowledge.stack import belongs_to_stack
 from torchmend.model.environment import Distribution, Interpreter
-from torchmend.model.native import LoadFault, Need
+from torchmend.model.fault import LoadFault, Need
 from torchmend.model.requirements import split_requirement
 from torchmend.model.versions import numbers
 from torchmend.observe.native.faults import deleted_copy, describe

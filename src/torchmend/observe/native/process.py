@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from torchmend.model.native import FaultKind
+from torchmend.model.fault import FaultKind
 from torchmend.observe.native.inventory import Inventory
 from torchmend.observe.native.library import ElfLibrary, Library, PeLibrary
 from torchmend.observe.site import Site

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from torchmend.knowledge.libraries import family_of
+from torchmend.model.fault import LoadFault, Need
 from torchmend.model.finding import Unchecked
-from torchmend.model.native import LoadFault, NativeReport, Need
+from torchmend.model.native import NativeReport
 from torchmend.observe.native.by_name import late_library_faults, variant_faults
 from torchmend.observe.native.faults import deleted_copy, describe
 from torchmend.observe.native.gpu_code import package_code, torch_architectures

@@ -1,0 +1,157 @@
+"""Of a package that imports a name and one that lacks it, which must change, and which way."""
+
+from packaging.specifiers import SpecifierSet
+
+from torchmend.diagnose.advice import PUBLISHED_WITH_TORCH, refit, triton_fix, wanted_triton_series
+from torchmend.diagnose.blame.verdict import Verdict
+from torchmend.knowledge.imports import Removal, removal_of, suppliers_of
+from torchmend.model.fault import Fault
+from torchmend.model.finding import Fix, Goal
+from torchmend.model.requirements import requirements_of, split_requirement
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot, triton_for
+from torchmend.model.versions import normalize_name, numbers, public, satisfies, series
+
+# torch stays, and it decides the version of the others.
+_FIXED_BY_TORCH = ("torch", *PUBLISHED_WITH_TORCH, *TRITON_DISTRIBUTIONS)
+_LOWER_BOUNDS = (">", ">=", "==", "~=")
+
+
+def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
+    wanted = fault.provider or _supplier(snapshot, fault)
+    if wanted in snapshot.installed:
+        return None if _is_damaged(snapshot, fault, wanted) else _misfit(snapshot, fault, wanted)
+    if fault.module == "triton":
+        return _triton_missing(snapshot, fault.user)
+    return _dependency_missing(snapshot, fault, wanted) if fault.module or wanted else None
+
+
+def _supplier(snapshot: Snapshot, fault: Fault) -> str | None:
+    """The distribution to supply a missing module. To guess its name would be dangerous."""
+    if known := suppliers_of(fault.module):
+        return next((name for name in known if name in snapshot.installed), known[0])
+    user = snapshot.installed.get(fault.user)
+    required = [split_requirement(line)[0] for line in user.requires] if user else []
+    name = normalize_name(fault.module)
+    return name if name in required else None
+
+
+def _is_damaged(snapshot: Snapshot, fault: Fault, package: str) -> bool:
+    """Lost files say nothing about its version, and have their own rule."""
+    lost_whole = fault.lack == "package" and removal_of(fault.module) is None
+    damage = (each.kind for each in snapshot.file_faults if each.distribution == package)
+    return lost_whole or any(kind in ("missing", "overwritten") for kind in damage)
+
+
+def _misfit(snapshot: Snapshot, fault: Fault, provider: str) -> Verdict:
+    culprit, fix = _side_to_move(snapshot, fault, provider)
+    other = provider if culprit != provider else fault.user
+    if culprit in TRITON_DISTRIBUTIONS and snapshot.torch:
+        triton, torch = series(snapshot.version_of(culprit)), series(snapshot.torch.version)
+        title = f"Triton {triton} does not work with torch {torch}"
+        return Verdict("triton-torch-mismatch", title, (culprit, "torch"), fix)
+    title = f"{released(snapshot, culprit)} does not work with {released(snapshot, other)}"
+    return Verdict("package-api-mismatch", title, tuple(dict.fromkeys((culprit, other))), fix)
+
+
+def _triton_missing(snapshot: Snapshot, user: str) -> Verdict:
+    fix = triton_fix(snapshot)
+    if snapshot.platform == "macos":
+        why = "`torchmend why triton` lists everything that imports it."
+        fix = Fix(f"Remove {user}: Triton has no build for macOS", steps=(why,))
+    title = f"{user} needs Triton, which is not installed"
+    return Verdict("triton-missing", title, (triton_for(snapshot.platform), user), fix)
+
+
+def _dependency_missing(snapshot: Snapshot, fault: Fault, wanted: str | None) -> Verdict:
+    user = fault.user
+    title = f"{user} needs {wanted or fault.module}, which is not installed"
+    if wanted:
+        goal = Goal("install", wanted, declared_range(snapshot, user, wanted) or fault.name)
+        return Verdict(
+            "dependency-missing", title, (wanted, user), Fix(f"Install {wanted}", (goal,))
+        )
+    step = f"Look in the instructions of {user} for what supplies {fault.module}."
+    fix = Fix(f"Install {fault.module}, or another version of {user}", steps=(step,))
+    return Verdict("dependency-missing", title, (user,), fix)
+
+
+def released(snapshot: Snapshot, package: str) -> str:
+    return f"{package} {public(snapshot.version_of(package) or '')}".rstrip()
+
+
+def _side_to_move(snapshot: Snapshot, fault: Fault, provider: str) -> tuple[str, Fix]:
+    importer = fault.user
+    checked = fault.name if fault.lack == "version" else ""
+    wanted = checked or declared_range(snapshot, importer, provider)
+    violated = satisfies(snapshot.version_of(provider), wanted) is False
+    removal = _removal(snapshot, fault, provider)
+    if provider in TRITON_DISTRIBUTIONS and _triton_is_at_fault(
+        snapshot, importer, provider, removal
+    ):
+        return provider, refit(snapshot, provider)
+    if provider in _FIXED_BY_TORCH and importer != "torch":
+        too_old = violated and _is_below(snapshot.version_of(provider), wanted)
+        direction = "<" if too_old else ">" if violated or removal else ""
+        return importer, _move(snapshot, importer, provider, direction)
+    if violated:
+        return provider, _install(provider, wanted, f"which {importer} requires")
+    if removal and _others_admit_older(snapshot, provider, removal):
+        return provider, _install(provider, f"<{removal.removed_in}", f"which has {removal.name}")
+    if importer in _FIXED_BY_TORCH:
+        return provider, _move(snapshot, provider, importer, "")
+    return importer, _move(snapshot, importer, provider, ">" if removal else "")
+
+
+def declared_range(snapshot: Snapshot, importer: str, provider: str) -> str:
+    distribution = snapshot.installed.get(importer)
+    found = requirements_of(distribution, snapshot, provider.__eq__) if distribution else []
+    return ",".join(str(each.specifier) for each in found if each.specifier)
+
+
+def _removal(snapshot: Snapshot, fault: Fault, provider: str) -> Removal | None:
+    row = removal_of(f"{fault.module}.{fault.name}".rstrip("."))
+    applies = row and numbers(snapshot.version_of(provider)) >= numbers(row.removed_in)
+    return row if applies else None
+
+
+def _triton_is_at_fault(
+    snapshot: Snapshot, importer: str, triton: str, removal: Removal | None
+) -> bool:
+    """It is, if torch wants another Triton and that one may have the name."""
+    wanted = wanted_triton_series(snapshot)
+    if importer == "torch" or not wanted:
+        return importer == "torch"
+    also_gone = removal is not None and numbers(wanted[0]) >= numbers(removal.removed_in)
+    return series(snapshot.version_of(triton)) not in wanted and not also_gone
+
+
+def _is_below(version: str | None, specifier: str) -> bool:
+    return any(
+        clause.operator in _LOWER_BOUNDS and numbers(version) < numbers(clause.version)
+        for clause in SpecifierSet(specifier)
+    )
+
+
+def _others_admit_older(snapshot: Snapshot, provider: str, removal: Removal) -> bool:
+    return not any(
+        clause.operator in _LOWER_BOUNDS and numbers(clause.version) >= numbers(removal.removed_in)
+        for name in snapshot.installed
+        for clause in SpecifierSet(declared_range(snapshot, name, provider))
+    )
+
+
+def _install(package: str, specifier: str, reason: str) -> Fix:
+    return Fix(f"Install {package}{specifier}, {reason}", (Goal("install", package, specifier),))
+
+
+def _move(snapshot: Snapshot, package: str, kept: str, direction: str) -> Fix:
+    """`direction` is "<", ">", or "" where the files do not tell."""
+    if kept in _FIXED_BY_TORCH:
+        by_table = refit(snapshot, package)
+        if by_table.goals and all(goal.action == "install" for goal in by_table.goals):
+            return by_table
+    installed = public(snapshot.version_of(package) or "")
+    age = {"<": "an older", ">": "a newer", "": "another"}[direction]
+    summary = f"Install {age} {package} that works with {kept} {snapshot.version_of(kept)}"
+    specifier = (direction or "!=") + installed if numbers(installed) else ""
+    return Fix(summary, (Goal("refit", package, specifier),))

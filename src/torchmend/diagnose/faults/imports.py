@@ -1,0 +1,67 @@
+"""Findings from the import analysis: a line that is certain to fail, and who must change."""
+
+from collections.abc import Iterator
+
+from torchmend.diagnose.blame import blame
+from torchmend.diagnose.blame.names import released
+from torchmend.diagnose.blame.verdict import Verdict
+from torchmend.model.finding import Finding, Unchecked
+from torchmend.model.imports import ImportFailure
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
+
+_MAX_ROUTES = 3
+
+
+def failed_imports(snapshot: Snapshot) -> Iterator[Finding | Unchecked]:
+    if snapshot.imports is None:
+        return
+    yield from snapshot.imports.unchecked
+    for failure in snapshot.imports.failures:
+        if verdict := blame(snapshot, failure.fault):
+            yield _finding(snapshot, failure, verdict)
+
+
+def _finding(snapshot: Snapshot, failure: ImportFailure, verdict: Verdict) -> Finding:
+    missing = verdict.code == "dependency-missing"
+    # A .pth file that runs code can supply any module.
+    hooked = failure.lack == "package" and bool(snapshot.interpreter.opaque_pth_files)
+    unproven = missing and hooked and not verdict.fix.goals
+    # torch carries on without a Triton that it cannot import, and asks for none of its needs.
+    only_triton = all(feature.module.partition(".")[0] == "triton" for feature in failure.broken)
+    optional = missing and failure.fault.user in TRITON_DISTRIBUTIONS and only_triton
+    return Finding(
+        verdict.code,
+        "warning" if unproven or optional else "error",
+        verdict.title,
+        verdict.packages,
+        _evidence(snapshot, failure),
+        ", ".join(failure.breaks),
+        verdict.fix,
+        "likely" if unproven else "proven",
+        (failure.fault,),
+        failure.broken,
+    )
+
+
+def _evidence(snapshot: Snapshot, failure: ImportFailure) -> tuple[str, ...]:
+    place = failure.place
+    indirect = [route for route in failure.routes if len(route.crossings) > 1]
+    return (
+        f"{place.file}:{place.line} {_what_fails(snapshot, failure)}",
+        *(f"reached by {route.describe()}" for route in indirect[:_MAX_ROUTES]),
+    )
+
+
+def _what_fails(snapshot: Snapshot, failure: ImportFailure) -> str:
+    module, name = failure.module, failure.name
+    if failure.lack == "version":
+        found = snapshot.version_of(failure.provider or "")
+        state = f"{found} is installed" if found else "it is not installed"
+        return f"refuses to run without {failure.provider}{name}, and {state}"
+    if failure.lack == "package":
+        return f"imports {module}, which no installed package supplies"
+    if failure.lack == "module":
+        return f"imports {module}, which {released(snapshot, failure.provider or '')} does not have"
+    if failure.by_attribute:
+        return f"uses {module}.{name}, which {module} does not define"
+    return f"imports {name} from {module}, which does not define it"

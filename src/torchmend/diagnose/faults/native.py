@@ -1,0 +1,80 @@
+"""Findings from the loader models: what each fault is put down to, and how grave it is."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from torchmend.diagnose.blame.libraries import blame_load, lacks_cuda_in_torch
+from torchmend.diagnose.blame.verdict import Verdict
+from torchmend.diagnose.faults.native_evidence import breaks, evidence
+from torchmend.knowledge.libraries import module_use
+from torchmend.knowledge.stack import is_stack
+from torchmend.model.fault import LoadFault, importing
+from torchmend.model.finding import Finding, Fix, Unchecked
+from torchmend.model.snapshot import Snapshot
+
+_NEEDS = ("import", "main", "gpu", "feature")
+_MAX_EVIDENCE = 5
+
+
+def native_modules_load(snapshot: Snapshot) -> Iterator[Finding | Unchecked]:
+    if snapshot.native is None:
+        return
+    yield from snapshot.native.unchecked
+    groups: dict[tuple[str, str], list[tuple[LoadFault, Verdict]]] = {}
+    faults = _relevant(snapshot, snapshot.native.faults)
+    for fault in sorted(faults, key=lambda f: (not _is_error(snapshot, f), _NEEDS.index(f.need))):
+        cause = blame_load(snapshot, fault)
+        # One runtime DLL is one cause, however many packages it breaks.
+        subject = "" if cause.code.startswith("vc-runtime") else cause.packages[0]
+        groups.setdefault((cause.code, subject), []).append((fault, cause))
+    for group in groups.values():
+        yield _finding(snapshot, [fault for fault, _ in group], [cause for _, cause in group])
+
+
+def _finding(snapshot: Snapshot, faults: list[LoadFault], causes: list[Verdict]) -> Finding:
+    """The gravest fault comes first, and speaks for the rest."""
+    first, is_error = faults[0], _is_error(snapshot, faults[0])
+    lines = evidence(snapshot, first) + [evidence(snapshot, fault)[0] for fault in faults[1:]]
+    grave = [fault for fault in faults if _is_error(snapshot, fault) == is_error]
+    alike = (fault for fault in grave if fault.need == first.need)
+    return Finding(
+        code=causes[0].code,
+        severity="error" if is_error else "warning",
+        title=causes[0].title,
+        packages=tuple(dict.fromkeys(name for cause in causes for name in cause.packages)),
+        evidence=tuple(dict.fromkeys(lines))[:_MAX_EVIDENCE],
+        breaks=", ".join(dict.fromkeys(map(breaks, alike))),
+        fix=_joined([cause.fix for cause in causes[: len(grave)]]),
+        confidence="likely" if first.kind == "mixed" or _may_survive(first) else "proven",
+        faults=tuple(fault.fault for fault in faults),
+        broken=importing(*dict.fromkeys(f.import_name for f in grave if f.need == "import")),
+    )
+
+
+def _joined(fixes: list[Fix]) -> Fix:
+    goals = tuple(dict.fromkeys(goal for fix in fixes for goal in fix.goals))
+    steps = tuple(dict.fromkeys(step for fix in fixes for step in fix.steps))
+    return replace(fixes[0], goals=goals, steps=steps)
+
+
+def _relevant(snapshot: Snapshot, faults: tuple[LoadFault, ...]) -> Iterator[LoadFault]:
+    wants_gpu = snapshot.machine.gpus or (snapshot.torch and snapshot.torch.cuda)
+    # A CUDA build of torch would bring the CUDA libraries that these packages lack, too.
+    without_cuda = {fault.package for fault in faults if lacks_cuda_in_torch(snapshot, fault)}
+    for fault in faults:
+        unwanted = fault.need == "gpu" and not (wants_gpu or fault.package.endswith("-gpu"))
+        if not unwanted and not (fault.family == "cuda" and fault.package in without_cuda):
+            yield fault
+
+
+def _is_error(snapshot: Snapshot, fault: LoadFault) -> bool:
+    if fault.need == "gpu":
+        # These packages still work on the CPU, except that quantising there is not their job.
+        return fault.kind == "variant" and bool(snapshot.machine.gpus)
+    return fault.need != "feature" and not _may_survive(fault)
+
+
+def _may_survive(fault: LoadFault) -> bool:
+    """The old runtime crashes at the first lock, which a small module may never take."""
+    known = is_stack(fault.package) or module_use(fault.package, fault.module.rpartition("/")[2])
+    return fault.kind == "mutex" and not known

@@ -1,1 +1,0 @@
-"""Pure functions from a snapshot to findings, one subject a file."""
