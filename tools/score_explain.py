@@ -9,7 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from torchmend.commands.api.explain import explain
+from torchmend.commands.explain import explain
 from torchmend.model.finding import Diagnosis
 
 

@@ -10,35 +10,28 @@ from typing import TYPE_CHECKING, Any
 from torchmend.model.about import __version__ as __version__
 
 if TYPE_CHECKING:
-    from torchmend.commands.api.cache import clear_caches_if_changed as clear_caches_if_changed
-    from torchmend.commands.api.check import check as check
-    from torchmend.commands.api.explain import explain as explain
-    from torchmend.commands.api.history import undo as undo
-    from torchmend.commands.api.report import report as report
-    from torchmend.commands.api.run import activate as activate
-    from torchmend.commands.api.verify import verify as verify
+    from torchmend.commands.cache import clear_caches_if_changed as clear_caches_if_changed
+    from torchmend.commands.check import check as check
+    from torchmend.commands.explain import explain as explain
     from torchmend.commands.fix import fix as fix
     from torchmend.commands.install import install as install
+    from torchmend.commands.report import report as report
+    from torchmend.commands.run import activate as activate
+    from torchmend.commands.undo import undo as undo
+    from torchmend.commands.verify import verify as verify
     from torchmend.model.errors import InputError as InputError
     from torchmend.model.errors import TorchmendError as TorchmendError
     from torchmend.model.finding import Diagnosis as Diagnosis
     from torchmend.model.finding import Finding as Finding
 
+_COMMANDS = ("check", "explain", "fix", "install", "report", "undo", "verify")
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
-    "Diagnosis": "model.finding",
-    "Finding": "model.finding",
-    "InputError": "model.errors",
-    "TorchmendError": "model.errors",
-    "activate": "commands.api.run",
-    "check": "commands.api.check",
-    "clear_caches_if_changed": "commands.api.cache",
-    "explain": "commands.api.explain",
-    "fix": "commands.fix",
-    "install": "commands.install",
-    "report": "commands.api.report",
-    "undo": "commands.api.history",
-    "verify": "commands.api.verify",
+    **dict.fromkeys(("Diagnosis", "Finding"), "model.finding"),
+    **dict.fromkeys(("InputError", "TorchmendError"), "model.errors"),
+    "activate": "commands.run",
+    "clear_caches_if_changed": "commands.cache",
+    **{name: f"commands.{name}" for name in _COMMANDS},
 }
 __all__ = list(_HOMES)
 

@@ -6,7 +6,7 @@ import pytest
 
 import lab
 from tests.mend.test_fix_lab import only_the_index  # noqa: F401
-from torchmend.commands.api.check import check
+from torchmend.commands.check import check
 from torchmend.commands.main import main
 
 pytestmark = pytest.mark.lab

@@ -8,7 +8,7 @@ import pytest
 from tests.builders import write
 from tests.toolchain.machines import Computer, posix_only
 from torchmend.toolchain.preflight import preflight
-from torchmend.toolchain.sources import Source
+from torchmend.toolchain.sources import SourceTree
 
 GIB = 1 << 30
 
@@ -16,16 +16,16 @@ GIB = 1 << 30
 @pytest.fixture(autouse=True)
 def _a_desktop(monkeypatch):
     monkeypatch.setattr("torchmend.toolchain.targets.free_memory", lambda: 24 * GIB)
-    monkeypatch.setattr("torchmend.toolchain.targets.usable_cpus", lambda: 16)
+    monkeypatch.setattr("torchmend.toolchain.targets.usable_cores", lambda: 16)
 
 
 def check(computer, gpu="RTX 4090", jobs=None, **source):
-    found = Source("kernels", **source)
+    found = SourceTree("kernels", **source)
     return preflight(found, computer.site(), computer.snapshot(gpu), computer.environ, jobs)
 
 
-def codes(flight):
-    return {finding.code: finding.severity for finding in flight.findings}
+def codes(build):
+    return {finding.code: finding.severity for finding in build.findings}
 
 
 def equip(computer):
@@ -42,23 +42,23 @@ def test_every_fault_of_a_typical_failed_build_is_reported_at_once(windows):
     windows.env.add("setuptools", "70.2.0")
     windows.add_toolkit("13.0", "CUDA_PATH")
     windows.environ |= {"MAX_JOBS": "32", "EXT_PARALLEL": "4", "TORCH_CUDA_ARCH_LIST": "12.0"}
-    flight = check(windows)
-    assert codes(flight) == {
+    build = check(windows)
+    assert codes(build) == {
         "cuda-toolkit-mismatch": "error",
         "cxx-compiler-missing": "error",
         "gpu-unsupported-by-package": "error",
         "build-out-of-memory": "warning",
         "build-advice": "warning",
     }
-    assert flight.findings[-1].fix.install == ("ninja",)
-    assert flight.settings.values["MAX_JOBS"] == "1"
-    assert flight.choices["Isolation"].startswith("off")
+    assert build.findings[-1].fix.install == ("ninja",)
+    assert build.variables.values["MAX_JOBS"] == "1"
+    assert build.choices["Isolation"].startswith("off")
 
 
 def test_msvc_that_is_not_on_path_is_set_up(windows):
-    flight = check(equip(windows))
-    environ = flight.settings.applied_to(windows.environ)
-    assert flight.findings == []
+    build = check(equip(windows))
+    environ = build.variables.applied_to(windows.environ)
+    assert build.findings == []
     assert any(os.path.isfile(f"{folder}/cl.exe") for folder in environ["PATH"].split(os.pathsep))
     assert "ucrt" in environ["INCLUDE"]
     assert (environ["DISTUTILS_USE_SDK"], environ["TORCH_CUDA_ARCH_LIST"]) == ("1", "8.9")
@@ -76,7 +76,7 @@ def test_the_toolkit_of_torchs_release_is_taken(windows):
     equip(windows).add_toolkit("13.0")
     windows.add_toolkit("12.8", "CUDA_PATH")
     fitting = windows.add_toolkit("12.4", "CUDA_PATH_V12_4")
-    assert check(windows).settings.values["CUDA_HOME"] == str(fitting)
+    assert check(windows).variables.values["CUDA_HOME"] == str(fitting)
 
 
 @posix_only
@@ -84,9 +84,9 @@ def test_an_older_gcc_stands_in_for_one_that_nvcc_rejects(linux):
     equip(linux).add_gcc(14)
     assert codes(check(linux)) == {"compiler-cuda-mismatch": "error"}
     linux.add_gcc(12, default=False)
-    flight = check(linux)
-    assert flight.findings == []
-    assert flight.settings.values["CXX"].endswith("g++-12")
+    build = check(linux)
+    assert build.findings == []
+    assert build.variables.values["CXX"].endswith("g++-12")
 
 
 @pytest.mark.parametrize(
@@ -108,15 +108,15 @@ def test_architectures(windows, gpu, listed, expected):
 
 def test_a_modest_max_jobs_and_an_explicit_number_are_kept(windows):
     equip(windows).environ["MAX_JOBS"] = "2"
-    assert check(windows).settings.values["MAX_JOBS"] == "2"
-    assert check(windows, jobs=40).settings.values["MAX_JOBS"] == "40"
+    assert check(windows).variables.values["MAX_JOBS"] == "2"
+    assert check(windows, jobs=40).variables.values["MAX_JOBS"] == "40"
 
 
 def test_what_the_build_requires_must_be_installed(windows):
     requires = ("setuptools<75", "wheel", "psutil>=5", "gone; sys_platform == 'darwin'")
-    flight = check(equip(windows), requires=requires)
-    assert codes(flight) == {"build-isolation": "error", "build-advice": "warning"}
-    assert flight.findings[0].fix.install == ("psutil>=5",)
+    build = check(equip(windows), requires=requires)
+    assert codes(build) == {"build-isolation": "error", "build-advice": "warning"}
+    assert build.findings[0].fix.install == ("psutil>=5",)
 
 
 def test_missing_headers_and_sdk(windows):

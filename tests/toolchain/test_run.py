@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 from tests.builders import install, write
 from tests.toolchain.machines import posix_only, real_venv
 from torchmend.commands.main import main
-from torchmend.commands.output.settings import settings_lines
+from torchmend.commands.run import settings_lines
 from torchmend.injected.activation import sitecustomize
 from torchmend.model.errors import TorchmendError
 from torchmend.toolchain.activation import activation
-from torchmend.toolchain.settings import Settings
+from torchmend.toolchain.variables import Variables
 
 needs_gcc = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 LOAD = "import ctypes; print(ctypes.CDLL('libcudart.so.99').answer())"
@@ -104,13 +104,13 @@ def test_bad_usage(venv, capsys, words):
 @settings(max_examples=25)
 @given(st.text("a '\"$`\\;&|%!\n(é", min_size=1))
 def test_printed_values_stay_text(text):
-    script = "\n".join(settings_lines(Settings({"A": text}, {"B": [text]}), "bash"))
+    script = "\n".join(settings_lines(Variables({"A": text}, {"B": [text]}), "bash"))
     shown = output(["sh", "-c", f'B=old\n{script}\nprintf %s "$A|$B"'], encoding="utf-8").stdout
     assert shown == f"{text}|{text}:old"
 
 
 def test_lines_for_windows_shells():
-    chosen = Settings({"A.B": "100% & it's $x", "CC": None})
+    chosen = Variables({"A.B": "100% & it's $x", "CC": None})
     assert settings_lines(chosen, "cmd") == ['set "A.B=100%% & it\'s $x"', 'set "CC="']
     expected = ["${env:A.B} = '100% & it''s $x'", "${env:CC} = $null"]
     assert settings_lines(chosen, "powershell") == expected

@@ -11,13 +11,13 @@ import pytest
 
 from tests.builders import write
 from tests.toolchain.machines import real_venv
-from torchmend.commands.api.build import open_build
+from torchmend.commands.build import find_prebuilt
 from torchmend.index.settings import load_settings
 from torchmend.model.errors import InputError, TorchmendError
 from torchmend.observe.collect import collect, open_site
 from torchmend.observe.environment.locate import locate
+from torchmend.toolchain.build_setup import BuildSetup
 from torchmend.toolchain.compile import build_wheel
-from torchmend.toolchain.draft import Preflight
 from torchmend.toolchain.sources import clone, open_source
 
 SETUP = 'from setuptools import setup\nsetup(\n    name="My_Kernels",\n)\n'
@@ -97,14 +97,14 @@ def test_an_archive_stays_in_its_folder_and_within_the_limit(tmp_path, monkeypat
 
 
 def test_only_a_prebuilt_wheel_that_fits_is_offered(windows, project):
-    located, examined = locate(windows.env.python), windows.snapshot()
+    examined = windows.snapshot()
     name = "wheels/my_kernels-1+cu124torch{}-cp312-cp312-win_amd64.whl"
     folder = write(windows.root / name.format("2.5.1")).parent
     settings = load_settings(find_links=[str(folder)], no_index=True)
-    with open_build(str(project), located, examined, None, None) as build:
-        assert build.prebuilt(settings) is None
-        fitting = write(windows.root / name.format("2.6.0"))
-        assert build.prebuilt(settings).filename == fitting.name
+    source = open_source(str(project), windows.root)
+    assert find_prebuilt(source, examined, settings) is None
+    fitting = write(windows.root / name.format("2.6.0"))
+    assert find_prebuilt(source, examined, settings).filename == fitting.name
 
 
 def build_with(tmp_path, body, backend="backend"):
@@ -113,10 +113,10 @@ def build_with(tmp_path, body, backend="backend"):
     write(folder / "backend.py", f"import os, sys\ndef build_wheel(folder, *rest):\n    {body}\n")
     located = locate(real_venv(tmp_path / "venv")[0])
     source = open_source(str(folder), tmp_path)
-    flight = Preflight(source, open_site(located), collect(located), os.environ)
-    flight.settings.values["MAX_JOBS"] = "3"
+    build = BuildSetup(source, open_site(located), collect(located), os.environ)
+    build.variables.values["MAX_JOBS"] = "3"
     news = []
-    return build_wheel(flight, tmp_path, news.append), news
+    return build_wheel(build, tmp_path, news.append), news
 
 
 def test_a_build_gets_the_settings_and_reports_progress(tmp_path):

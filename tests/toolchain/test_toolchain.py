@@ -8,7 +8,7 @@ import pytest
 
 from tests.builders import snapshot, write
 from tests.toolchain.machines import posix_only
-from torchmend.commands.output.toolchain import toolchain_rows
+from torchmend.commands.output.stack import toolchain_rows
 from torchmend.diagnose.unchecked import unknown_toolchain
 from torchmend.model.serialize import from_data, to_data
 from torchmend.model.toolchain import Toolchain

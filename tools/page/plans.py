@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 from urllib.parse import unquote
 
-from torchmend.commands.output.exports import exact_requirement
+from torchmend.commands.output.outcome import exact_requirement
 from torchmend.index.settings import Settings
 from torchmend.knowledge.builds import torch_index
 from torchmend.knowledge.cuda import cuda_release, oldest_driver

@@ -1,9 +1,12 @@
 """The options and the dialogue that `fix` and `install` share."""
 
 import argparse
+import sys
+import time
 from dataclasses import fields, replace
 
-from torchmend.commands.options import add_json, add_python, add_yes
+from torchmend.commands import options
+from torchmend.commands.output.changes import size_text
 from torchmend.commands.output.console import can_ask, confirm, show, show_json, warn, wrap
 from torchmend.commands.output.findings import environment_line
 from torchmend.commands.output.outcome import (
@@ -11,14 +14,15 @@ from torchmend.commands.output.outcome import (
     outcome_data,
     outline_lines,
     proposal_lines,
+    step_lines,
 )
-from torchmend.commands.output.progress import DownloadMeter
-from torchmend.commands.output.verify import step_lines
 from torchmend.mend.options import Dialogue, Options
 from torchmend.model.plan import Outcome
 from torchmend.model.snapshot import Snapshot
+from torchmend.model.text import printable
 from torchmend.model.verification import StepResult
 
+_NAME_WIDTH = 48
 _SWITCHES = {
     "--dry-run": "show the plan from the tables; download and change nothing",
     "--allow-community": "accept wheels built by others than the package's makers",
@@ -28,25 +32,18 @@ _SWITCHES = {
 
 
 def add_change_options(parser: argparse.ArgumentParser) -> None:
-    add_python(parser)
-    add_yes(parser)
-    add_json(parser)
+    options.add(parser, "--python", "--yes", "--json")
     for flag, meaning in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=meaning)
     meaning = "do not run the changed packages afterwards"
     parser.add_argument("--no-verify", dest="verify", action="store_false", help=meaning)
     group = parser.add_argument_group("sources (default: your pip and uv settings)")
     group.add_argument("-i", "--index-url", metavar="URL", help="the package index")
-    group.add_argument("--extra-index-url", metavar="URL", action="append", default=[])
-    group.add_argument(
-        "-f",
-        "--find-links",
-        metavar="PLACE",
-        action="append",
-        default=[],
-        help="a folder or a page of wheels",
-    )
+    group.add_argument("--extra-index-url", metavar="URL", action="append")
+    wheels = "a folder or a page of wheels"
+    group.add_argument("-f", "--find-links", metavar="PLACE", action="append", help=wheels)
     group.add_argument("--no-index", action="store_true", help="use only --find-links")
+    parser.set_defaults(extra_index_url=[], find_links=[])
 
 
 def options_from(given: argparse.Namespace) -> Options:
@@ -69,8 +66,7 @@ class Terminal(Dialogue):
     def finish(self, outcome: Outcome, when_unchanged: str) -> int:
         self._meter.end_line()
         if self._lacked_yes:
-            problem = "Nothing was changed. Add --yes to go ahead without being asked."
-            outcome = replace(outcome, status="declined", problem=problem)
+            outcome = replace(outcome, status="declined", problem=options.LACKS_YES)
         if self._arguments.json:
             show_json(outcome_data(outcome))
         else:
@@ -111,3 +107,33 @@ class Terminal(Dialogue):
         self._meter.end_line()
         if not self._arguments.json:
             show(lines)
+
+
+class DownloadMeter:
+    """On standard error: one line that is redrawn, or a few plain ones in a log."""
+
+    def __init__(self) -> None:
+        self._redraws = sys.stderr.isatty()
+        self._name, self._shown_at, self._line_is_open = "", 0.0, False
+
+    def __call__(self, name: str, done: int, total: int | None) -> None:
+        now, finished = time.monotonic(), done == total
+        pause = 0.2 if self._redraws else 10.0
+        if name != self._name:
+            self.end_line()
+            self._name, self._shown_at = name, now
+        if not finished and now - self._shown_at < pause:
+            return
+        self._shown_at = now
+        amount = size_text(done) + (f" of {size_text(total)}" if total and not finished else "")
+        line = f"  {printable(name)[:_NAME_WIDTH]:<{_NAME_WIDTH}}  {amount:<22}"
+        sys.stderr.write(f"\r{line}" if self._redraws else line.rstrip())
+        self._line_is_open = True
+        if finished or not self._redraws:
+            self.end_line()
+        sys.stderr.flush()
+
+    def end_line(self) -> None:
+        if self._line_is_open:
+            sys.stderr.write("\n")
+        self._line_is_open = False

@@ -1,7 +1,9 @@
+"""Diagnoses an environment or a report."""
+
 import argparse
+import os
 
 from torchmend.commands import options
-from torchmend.commands.api.check import diagnosis_of
 from torchmend.commands.output.console import show, show_json
 from torchmend.commands.output.findings import (
     diagnosis_data,
@@ -12,23 +14,58 @@ from torchmend.commands.output.findings import (
 from torchmend.commands.output.stack import stack_data, stack_lines
 from torchmend.model.finding import Diagnosis
 from torchmend.model.snapshot import Snapshot
+from torchmend.observe.snapshots import PathText, take_snapshot
+from torchmend.system.files import FileView
+from torchmend.system.memo import remember
+
+
+def check(
+    python: PathText | None = None,
+    *,
+    text: str | None = None,
+    source: PathText | None = None,
+    gpu: str | None = None,
+    driver: str | None = None,
+    platform: str | None = None,
+) -> Diagnosis:
+    """Find what is wrong, without running or changing anything in the environment.
+
+    `python` is an interpreter, an environment's folder or an app's folder; `sys.executable` checks
+    the caller's own. Give `text`, or the file `source`, instead to check a report or package list.
+    `gpu`, `driver` and `platform` state facts that the source lacks.
+    """
+    return diagnosis_of(take_snapshot(python, source, gpu, driver, platform, text))
+
+
+def diagnosis_of(snapshot: Snapshot) -> Diagnosis:
+    """The rules are pure, so the same snapshot need not even load them again."""
+
+    def diagnose() -> Diagnosis:
+        from torchmend.diagnose import engine
+
+        return engine.diagnose(snapshot)
+
+    if snapshot.origin != "files":
+        return diagnose()
+    inputs = [ascii(snapshot), os.environ.get("TORCHMEND_TORCH_INDEX")]
+    return remember("diagnosis", inputs, FileView(), Diagnosis, diagnose)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_snapshot(parser)
-    options.add_json(parser)
+    options.add(parser, "--python", "--from", "--json")
+    options.add_machine(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    snapshot = options.snapshot_from(arguments)
+def run(given: argparse.Namespace) -> int:
+    snapshot = take_snapshot(given.python, given.source, given.gpu, given.driver, given.platform)
     diagnosis = diagnosis_of(snapshot)
-    if arguments.json:
+    if given.json:
         show_json(diagnosis_data(diagnosis) | {"environment": stack_data(snapshot)})
     else:
         show([environment_line(snapshot), *stack_lines(snapshot), *diagnosis_lines(diagnosis)])
         partly = " in what could be checked" if diagnosis.ok and diagnosis.unchecked else ""
         show(["", f"Result: {verdict(diagnosis)}{partly}."])
-        if arguments.source is None and _is_mendable(diagnosis, snapshot):
+        if given.source is None and _is_mendable(diagnosis, snapshot):
             from torchmend.diagnose.commands import torchmend_command
 
             show(["torchmend can do the mending, and undo it:"])

@@ -1,4 +1,4 @@
-"""`torchmend fix`"""
+"""Mends what `check` finds."""
 
 import argparse
 from collections.abc import Collection, Sequence

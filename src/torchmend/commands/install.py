@@ -1,21 +1,29 @@
-"""`torchmend install`"""
+"""Adds packages in versions that fit, or writes that plan as a file for pip or uv."""
 
 import argparse
+import json
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
+from torchmend.commands import options
 from torchmend.commands.changing import Terminal, add_change_options, options_from
 from torchmend.commands.output.console import show
-from torchmend.commands.output.exports import FORMATS, export_lines
+from torchmend.commands.output.outcome import exact_requirement
+from torchmend.knowledge.builds import torch_index
 from torchmend.mend.install import run_install, target_snapshot
 from torchmend.mend.options import Dialogue
 from torchmend.model.errors import InputError, TorchmendError
-from torchmend.model.plan import Outcome, Progress
+from torchmend.model.plan import Outcome, Pin, Plan, Progress
 from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import public, series
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import Located, locate
 from torchmend.observe.environment.machine import with_stated_facts
 from torchmend.observe.snapshots import PathText
+
+FORMATS = ("requirements", "constraints", "pyproject")
+_MARKERS = {"windows": "win32", "linux": "linux", "macos": "darwin"}
 
 
 def install(
@@ -48,8 +56,8 @@ def install(
 
 def _install(given: argparse.Namespace, dialogue: Dialogue) -> Outcome:
     located, snapshot = _target(given)
-    options = options_from(given)
-    return run_install(located, snapshot, given.packages, given.requirements, options, dialogue)
+    wanted = given.packages, given.requirements
+    return run_install(located, snapshot, *wanted, options_from(given), dialogue)
 
 
 def _target(given: argparse.Namespace) -> tuple[Located | None, Snapshot]:
@@ -82,9 +90,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add_change_options(parser)
     parser.add_argument("--export", choices=FORMATS, help="print the dry run's plan as such a file")
-    group = parser.add_argument_group("the machine to choose for (default: this one)")
-    group.add_argument("--gpu", metavar="NAME", help='such as "RTX 4070 Ti" or sm89; or none')
-    group.add_argument("--driver", metavar="VERSION", help="the NVIDIA driver, such as 580.88")
+    options.add(parser, "--gpu", "--driver", group="the machine to choose for (default: this one)")
     group = parser.add_argument_group("an empty environment elsewhere (needs --dry-run)")
     group.add_argument("--platform", choices=("windows", "linux", "macos"))
     group.add_argument("--python-version", metavar="X.Y", help="such as 3.12, or 3.14t")
@@ -102,3 +108,64 @@ def run(arguments: argparse.Namespace) -> int:
         raise TorchmendError(outline.problem)
     show(export_lines(outline.plan, _target(arguments)[1], arguments.export))
     return 0
+
+
+def export_lines(plan: Plan, snapshot: Snapshot, form: str) -> list[str]:
+    target = f"Python {series(snapshot.interpreter.version)} on {(snapshot.platform or '').title()}"
+    lines = [f"# Chosen by torchmend from its tables, for {target}; not verified."]
+    lines += [
+        f"# {pin.name} is a community build from {pin.wheel.source}."
+        for pin in plan.pins
+        if pin.wheel and pin.wheel.community
+    ]
+    if form == "pyproject":
+        return lines + _pyproject(plan, snapshot)
+    lines += [f"--extra-index-url {torch_index(variant)}" for variant in _variants(plan)]
+    if form == "requirements":
+        return lines + [exact_requirement(pin) for pin in plan.pins]
+    return lines + _constraints(plan, snapshot)
+
+
+def _constraints(plan: Plan, snapshot: Snapshot) -> list[str]:
+    """A constraint has neither extras nor a path, and without a version it says nothing."""
+    held = [f"torch=={snapshot.version_of('torch')}"] if snapshot.torch else []
+    pins = (replace(pin, extras=()) for pin in plan.pins if pin.version or pin.specifier)
+    lines = [
+        f"{pin.name}=={public(pin.wheel.version)}" if pin.wheel else exact_requirement(pin)
+        for pin in pins
+    ]
+    return lines if plan.pin("torch") else held + lines
+
+
+def _variants(plan: Plan) -> list[str]:
+    return sorted({pin.builds[0] for pin in plan.pins if pin.builds[0] and not pin.wheel})
+
+
+def _pyproject(plan: Plan, snapshot: Snapshot) -> list[str]:
+    python = f"=={series(snapshot.interpreter.version)}.*"
+    marker = f"sys_platform == '{_MARKERS[snapshot.platform or 'linux']}'"
+    lines = ["[project]", f"requires-python = {_string(python)}", "dependencies = ["]
+    lines += [f"    {_string(_dependency(pin))}," for pin in plan.pins]
+    lines += ["]", "", "[tool.uv]", f"environments = [{_string(marker)}]"]
+    if variants := _variants(plan):
+        lines += ["", "[tool.uv.sources]"]
+        lines += [
+            f'{pin.name} = {{ index = "pytorch-{pin.builds[0]}" }}'
+            for pin in plan.pins
+            if pin.builds[0] and not pin.wheel
+        ]
+    for variant in variants:
+        lines += ["", "[[tool.uv.index]]", f'name = "pytorch-{variant}"']
+        lines += [f"url = {_string(torch_index(variant))}", "explicit = true"]
+    return lines
+
+
+def _dependency(pin: Pin) -> str:
+    if pin.wheel and "://" not in pin.wheel.url:
+        return replace(pin, wheel=None, url=Path(pin.wheel.url).as_uri()).requirement
+    return exact_requirement(pin)
+
+
+def _string(text: str) -> str:
+    """JSON's escapes are TOML's too."""
+    return json.dumps(text, ensure_ascii=False)

@@ -12,9 +12,11 @@ import os
 import sys
 from collections.abc import Callable, Sequence
 
+from torchmend.commands import options
 from torchmend.commands.output.console import prepare_streams, warn
 from torchmend.model.about import __version__
 from torchmend.model.errors import InputError, TorchmendError
+from torchmend.system import log
 
 COMMANDS = {
     "check": "find what is wrong with an environment (the default)",
@@ -46,6 +48,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(0 if words[0] == "check" else 200_000)
         atexit.register(gc.freeze)
     arguments = _parser(words[0]).parse_args(words)
+    if arguments.verbose:
+        log.print_to_stderr()
     return reporting_errors(lambda: arguments.handler(arguments))
 
 
@@ -53,9 +57,6 @@ def reporting_errors(action: Callable[[], int]) -> int:
     try:
         status = action()
         sys.stdout.flush()
-    except TorchmendError as error:
-        warn(f"torchmend: {error}")
-        return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         warn("torchmend: interrupted")
         return 130
@@ -63,9 +64,9 @@ def reporting_errors(action: Callable[[], int]) -> int:
         # The reader has gone; without this, Python complains again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    except OSError as error:
+    except (TorchmendError, OSError) as error:
         warn(f"torchmend: {error}")
-        return 1
+        return 2 if isinstance(error, InputError) else 1
     return status
 
 
@@ -84,5 +85,6 @@ def _parser(chosen: str) -> argparse.ArgumentParser:
         if name == chosen:
             module = importlib.import_module(f"torchmend.commands.{name}")
             module.add_arguments(command)
+            options.add(command, "--verbose")
             command.set_defaults(handler=module.run)
     return parser

@@ -6,9 +6,9 @@ import os
 from collections.abc import Callable
 
 from torchmend.commands import options
-from torchmend.commands.api.report import report
 from torchmend.commands.main import main, reporting_errors
 from torchmend.commands.output.console import show, wrap
+from torchmend.commands.report import report
 from torchmend.knowledge.applications import log_patterns
 from torchmend.model.errors import TorchmendError
 from torchmend.observe.environment.locate import locate
@@ -23,7 +23,7 @@ _FAREWELL = (
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_python(parser)
+    options.add(parser, "--python")
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -1,55 +1,46 @@
 """The options that several commands share."""
 
 import argparse
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from torchmend.model.snapshot import Snapshot
+from torchmend.commands.output.console import can_ask, confirm
+from torchmend.model.errors import TorchmendError
 
-
-def add_python(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--python",
-        metavar="PATH",
-        help="an interpreter, an environment's folder or an app's folder (default: the active "
+LACKS_YES = "Nothing was changed. Add --yes to go ahead without being asked."
+_SHARED: dict[str, dict[str, Any]] = {
+    "--python": {
+        "metavar": "PATH",
+        "help": "an interpreter, an environment's folder or an app's folder (default: the active "
         "environment, one in the current folder, then python on PATH)",
-    )
+    },
+    "--from": {
+        "dest": "source",
+        "metavar": "FILE",
+        "help": "read a pasted report or a snapshot instead of an environment "
+        "(- is standard input)",
+    },
+    "--gpu": {"metavar": "NAME", "help": 'such as "RTX 4070 Ti" or sm89; or none'},
+    "--driver": {"metavar": "VERSION", "help": "the NVIDIA driver, such as 580.88"},
+    "--platform": {"choices": ("windows", "linux", "macos")},
+    "--json": {"action": "store_true", "help": "print JSON instead of text"},
+    "-y --yes": {"action": "store_true", "help": "do not ask first"},
+    "-v --verbose": {"action": "store_true", "help": "tell what is looked at, run and fetched"},
+}
 
 
-def add_from(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--from",
-        dest="source",
-        metavar="FILE",
-        help="read a pasted report or a snapshot instead of an environment (- is standard input)",
-    )
+def add(parser: argparse.ArgumentParser, *flags: str, group: str | None = None) -> None:
+    place = parser.add_argument_group(group) if group else parser
+    for names, details in _SHARED.items():
+        if names.split()[-1] in flags:
+            place.add_argument(*names.split(), **details)
 
 
 def add_machine(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("facts that the source lacks")
-    group.add_argument("--gpu", metavar="NAME", help='such as "RTX 4070 Ti" or sm89; or none')
-    group.add_argument("--driver", metavar="VERSION", help="the NVIDIA driver, such as 580.88")
-    group.add_argument("--platform", choices=("windows", "linux", "macos"))
+    add(parser, "--gpu", "--driver", "--platform", group="facts that the source lacks")
 
 
-def add_snapshot(parser: argparse.ArgumentParser) -> None:
-    """The options that `snapshot_from` reads."""
-    add_python(parser)
-    add_from(parser)
-    add_machine(parser)
-
-
-def snapshot_from(arguments: argparse.Namespace) -> "Snapshot":
-    from torchmend.observe.snapshots import take_snapshot
-
-    return take_snapshot(
-        arguments.python, arguments.source, arguments.gpu, arguments.driver, arguments.platform
-    )
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON instead of text")
-
-
-def add_yes(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-y", "--yes", action="store_true", help="do not ask first")
+def require_yes(arguments: argparse.Namespace, question: str) -> None:
+    if not arguments.yes and (arguments.json or not can_ask()):
+        raise TorchmendError(LACKS_YES)
+    if not (arguments.yes or confirm(question)):
+        raise TorchmendError("Nothing was changed.")

@@ -1,16 +1,53 @@
-"""torchmend verify"""
+"""Really imports, compiles and runs an environment's stack."""
 
 import argparse
+from collections import Counter
+from collections.abc import Iterable
 
-from torchmend.commands.api.verify import verify
-from torchmend.commands.options import add_json, add_python
-from torchmend.commands.output.console import show, show_json
-from torchmend.commands.output.verify import step_lines, verdict_lines, verification_data
-from torchmend.diagnose.verification import DEFAULT_TIMEOUT_S
+from torchmend.commands import options
+from torchmend.commands.output.console import show, show_result
+from torchmend.commands.output.findings import findings_data, findings_lines
+from torchmend.commands.output.outcome import step_lines
+from torchmend.diagnose.verification import DEFAULT_TIMEOUT_S, Listener, verify_stack
+from torchmend.knowledge.gpus import gpu_named
+from torchmend.model.errors import InputError
+from torchmend.model.serialize import to_data
+from torchmend.model.verification import Verification
+from torchmend.observe.snapshots import PathText, take_snapshot
+
+_MAX_TIMEOUT_S = 86_400
+_SHOWN_LINES = 15
+
+
+def verify(
+    python: PathText | None = None,
+    *,
+    imports: Iterable[str] = (),
+    gpu: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT_S,
+    on_step: Listener | None = None,
+) -> Verification:
+    """Run each step in a child process that has `timeout` seconds.
+
+    `imports` are further modules to import; `gpu` is the one to compile the Triton kernel for.
+    """
+    if not 0 < timeout <= _MAX_TIMEOUT_S:
+        raise InputError(f"The time limit must be above 0 and at most {_MAX_TIMEOUT_S} seconds.")
+    modules = [imports] if isinstance(imports, str) else imports
+    return verify_stack(take_snapshot(python), modules, target_sm(gpu), timeout, on_step)
+
+
+def target_sm(gpu: str | None) -> int | None:
+    if gpu is None:
+        return None
+    found = gpu_named(gpu)
+    if not found or not found.sm:
+        raise InputError(f"torchmend does not know the GPU {gpu!r}; give its number, such as sm89.")
+    return found.sm
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_python(parser)
+    options.add(parser, "--python", "--json")
     parser.add_argument(
         "--import",
         dest="imports",
@@ -27,7 +64,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="the time limit of each step (default: %(default)s)",
     )
-    add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -38,8 +74,18 @@ def run(arguments: argparse.Namespace) -> int:
         timeout=arguments.timeout,
         on_step=None if arguments.json else lambda step: show(step_lines(step)),
     )
-    if arguments.json:
-        show_json(verification_data(verification))
-    else:
-        show(verdict_lines(verification))
+    steps, findings = to_data(verification.steps), findings_data(verification.findings)
+    data = {"ok": verification.ok, "steps": steps, "findings": findings}
+    show_result(arguments.json, data, verdict_lines(verification))
     return 0 if verification.ok else 1
+
+
+def verdict_lines(verification: Verification) -> list[str]:
+    lines = findings_lines(verification.findings)
+    if not any(finding.severity == "error" for finding in verification.findings):
+        for step in (step for step in verification.failed if step.output.strip()):
+            lines += ["", f'The cause is not known. "{step.title}" ended with:']
+            lines += [f"  {line}" for line in step.output.rstrip().splitlines()[-_SHOWN_LINES:]]
+    counts = Counter(step.status for step in verification.steps)
+    summary = ", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped"))
+    return [*lines, "", f"{summary}."]

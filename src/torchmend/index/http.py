@@ -14,6 +14,7 @@ from urllib.parse import unquote, urlsplit
 from torchmend.index.settings import Settings
 from torchmend.model.about import __version__
 from torchmend.model.errors import TorchmendError
+from torchmend.system import log
 
 # Short, so that a blocked host is given up quickly in favour of the next source.
 LISTING_TIMEOUT = 10.0
@@ -39,6 +40,7 @@ def open_url(
     url: str, settings: Settings, headers: Mapping[str, str] | None = None, timeout: float = 60
 ) -> http.client.HTTPResponse:
     parts, shown = urlsplit(url), without_credentials(url)
+    log.debug("fetching %s", shown)
     if parts.scheme not in ("http", "https", "file"):
         raise FetchError(f"{shown} is not an http, https or file address")
     request = urllib.request.Request(shown, headers={"User-Agent": f"torchmend/{__version__}"})

@@ -24,6 +24,7 @@ from torchmend.model.requirements import marker_environment
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name, numbers
 from torchmend.model.wheel import accepted_tags, platform_tags, python_abi, wheel_at
+from torchmend.system import log
 
 _OLDEST_PIP = "25.1"
 # Settings of the user's that would change what a dry run of ours means.
@@ -131,6 +132,7 @@ class Pip:
         return job
 
     def _run(self, job: Path, arguments: list[str]) -> list[str]:
+        log.debug("running pip %s", arguments)
         description = {
             "arguments": arguments,
             "markers": self._markers,

@@ -6,14 +6,16 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
+from platformdirs import user_cache_dir
+
 from torchmend.knowledge.repairs import CacheEntry, cache_entries
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.states import load_state, save_state, versions_in
 from torchmend.model.change import Cache
 from torchmend.model.snapshot import Snapshot
 from torchmend.system import disk
-from torchmend.system.cache_folders import cuda_jit_folder, extensions_folder
 from torchmend.system.files import FileView
+from torchmend.system.host import host_platform
 
 CACHE_NAMES = ("triton", "inductor", "extensions", "cuda")
 # The driver's cache serves every program on the machine, and no package makes it stale.
@@ -56,9 +58,17 @@ def _folders(snapshot: Snapshot, names: Collection[str]) -> list[tuple[str, str]
     if snapshot.foreign or snapshot.toolchain is None:
         return []
     folders: dict[str, str] = {folder.role: folder.path for folder in snapshot.toolchain.folders}
-    folders |= {"extensions": extensions_folder(), "cuda": cuda_jit_folder()}
+    extensions = os.environ.get("TORCH_EXTENSIONS_DIR") or user_cache_dir("torch_extensions")
+    folders |= {"extensions": extensions, "cuda": os.environ.get("CUDA_CACHE_PATH") or _jit_cache()}
     wanted = (name for name in CACHE_NAMES if name in names and name in folders)
     return [(name, os.path.abspath(folders[name])) for name in wanted]
+
+
+def _jit_cache() -> str:
+    if host_platform() == "windows":
+        roaming = os.environ.get("APPDATA") or os.path.expanduser(r"~\AppData\Roaming")
+        return os.path.join(roaming, "NVIDIA", "ComputeCache")
+    return os.path.expanduser("~/.nv/ComputeCache")
 
 
 def _survey(name: str, folder: str) -> tuple[Cache, list[str]]:

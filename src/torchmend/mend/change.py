@@ -12,11 +12,12 @@ from torchmend.diagnose.verification import verify_change
 from torchmend.index.download import discard, prune_downloads
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.caches import clear_caches
-from torchmend.mend.good_state import record_good_state
 from torchmend.mend.options import Dialogue
 from torchmend.mend.plan.projection import new_findings
 from torchmend.mend.rehearsal import Declined, Draft, Rehearsal, Task
-from torchmend.mend.transaction.transaction import Transaction, open_transaction, recover, refusal
+from torchmend.mend.states import record_good_state
+from torchmend.mend.transaction.layout import refusal
+from torchmend.mend.transaction.transaction import Transaction, open_transaction, recover
 from torchmend.model.errors import TorchmendError
 from torchmend.model.plan import Outcome, Plan
 from torchmend.model.snapshot import Snapshot

@@ -8,7 +8,6 @@ from torchmend.diagnose.causes import pages
 from torchmend.diagnose.engine import diagnose
 from torchmend.index.settings import Settings
 from torchmend.mend.change import carry_out, recovered
-from torchmend.mend.good_state import record_good_state
 from torchmend.mend.options import Dialogue, Options
 from torchmend.mend.plan.goals import goals_of, requests_for, with_other_goals
 from torchmend.mend.plan.nearest import choose_stack
@@ -16,6 +15,7 @@ from torchmend.mend.plan.sources import Sources
 from torchmend.mend.rehearsal import Task
 from torchmend.mend.repairs import plan_repair
 from torchmend.mend.search import mend_findings
+from torchmend.mend.states import record_good_state
 from torchmend.model.errors import InputError
 from torchmend.model.finding import Finding
 from torchmend.model.plan import NoFit, Outcome, Plan

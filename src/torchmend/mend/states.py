@@ -5,19 +5,21 @@ import json
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Literal
 
 from torchmend.model.environment import Distribution, Interpreter
+from torchmend.model.record import record
 from torchmend.model.serialize import from_data, to_data
+from torchmend.model.snapshot import Snapshot
+from torchmend.system.disk import write_atomically
 from torchmend.system.memo import cache_folder
 
 Moment = Literal["good", "cleared"]  # it had no error; the compile caches were cleared for it
 _FORMAT = 1
 
 
-@dataclass(frozen=True)
+@record
 class State:
     time: str
     versions: dict[str, str]
@@ -43,13 +45,14 @@ def load_state(moment: Moment, prefix: str) -> State | None:
 
 
 def save_state(moment: Moment, prefix: str, versions: dict[str, str]) -> None:
-    path = _path(moment, prefix)
-    draft = f"{path}.{os.getpid()}"
     with suppress(OSError):  # a read-only home is no reason to fail
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        with open(draft, "w", encoding="utf-8") as stream:
-            json.dump(to_data(State(now(), versions)), stream)
-        os.replace(draft, path)
+        write_atomically(_path(moment, prefix), json.dumps(to_data(State(now(), versions))))
+
+
+def record_good_state(snapshot: Snapshot) -> None:
+    python = snapshot.interpreter
+    if snapshot.origin == "files" and python.prefix:
+        save_state("good", python.prefix, versions_in(python, snapshot.installed))
 
 
 def _path(moment: Moment, prefix: str) -> str:

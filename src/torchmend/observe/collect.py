@@ -28,6 +28,7 @@ from torchmend.observe.imports.collect import collect_imports, screen_imports
 from torchmend.observe.native.collect import collect_native
 from torchmend.observe.second_core import SecondCore
 from torchmend.observe.site import Site
+from torchmend.system import log
 from torchmend.system.files import FileView
 from torchmend.system.host import host_platform, user_shell
 
@@ -41,6 +42,12 @@ _VARIABLES = re.compile(
 
 def open_site(located: Located, view: FileView | None = None) -> Site:
     return _open(located, view or FileView())[0]
+
+
+def packages_of(site: Site, because: str = "") -> Snapshot:
+    """A snapshot of the interpreter and its packages alone, without the analyses."""
+    bare = Snapshot("files", because, site.platform, interpreter=site.interpreter)
+    return replace(bare, distributions=site.distributions, torch=site.torch)
 
 
 def collect(
@@ -64,6 +71,7 @@ def collect(
 
 
 def _open(located: Located, view: FileView) -> tuple[Site, dict[str, str]]:
+    log.debug("looking at %s (%s)", located.executable, located.because)
     platform = platform_of(located.executable)
     foreign = platform != host_platform()
     variables = {} if foreign else {k: v for k, v in os.environ.items() if _VARIABLES.fullmatch(k)}
@@ -80,6 +88,7 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
 
     def attempt(what: str, analysis: Callable[[], T]) -> T | None:
         """Files can be damaged in ways nobody foresaw; that must not cost the other findings."""
+        log.debug("analysing the %s", what)
         try:
             return analysis()
         except TorchmendError:

@@ -88,6 +88,14 @@ def _delete_file(path: str) -> None:
         os.remove(path)
 
 
+def write_atomically(path: str, text: str) -> None:
+    """Another process sees the old file or the whole new one."""
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(draft := f"{path}.{os.getpid()}", "w", encoding="utf-8") as stream:
+        stream.write(text)
+    os.replace(draft, path)
+
+
 def write_durably(path: str, data: bytes) -> None:
     with open(path, "wb") as stream:
         stream.write(data)

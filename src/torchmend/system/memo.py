@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from torchmend.model.serialize import from_data, to_data
+from torchmend.system import disk, log
 from torchmend.system.files import FileView, identity
 
 T = TypeVar("T")
@@ -47,9 +48,11 @@ def remember(
         if entry["key"] == key and entry["program"] == _program() and _unchanged(entry, view):
             for seen in entry["files"]:
                 view.note(seen)
+            log.debug("%s: none of %d files changed, so from the cache", name, len(entry["files"]))
             return from_data(kind, entry["result"])
     with view.watch() as watched:
         result = compute()
+    log.debug("%s: worked out from %d files and folders", name, len(watched))
     files = {seen: view.first_identity(seen) for seen in watched}
     if all(found[1] < view.opened_ns - _SETTLING_NS for found in files.values() if found):
         _store(path, {"key": key, "program": _program(), "files": files, "result": to_data(result)})
@@ -79,12 +82,9 @@ def _source_files(folder: str) -> Iterator[str]:
 
 
 def _store(path: str, entry: dict[str, Any]) -> None:
-    folder, draft = os.path.dirname(path), f"{path}.{os.getpid()}"
+    folder = os.path.dirname(path)
     with suppress(OSError):
-        os.makedirs(folder, exist_ok=True)
-        with open(draft, "w", encoding="utf-8") as stream:
-            stream.write(json.dumps(entry))
-        os.replace(draft, path)
+        disk.write_atomically(path, json.dumps(entry))
         stored = [os.path.join(folder, name) for name in os.listdir(folder)]
         if len(stored) > _MAX_ENTRIES:
             for stale in sorted(stored, key=os.path.getmtime)[: _MAX_ENTRIES // 4]:

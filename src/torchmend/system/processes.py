@@ -4,12 +4,14 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from torchmend.model.record import record
+from torchmend.system import log
 
 _GRACE_S = 0.5
 
 
-@dataclass(frozen=True)
+@record
 class Completed:
     status: int | None  # None if it did not start or did not end
     output: str  # standard output and standard error together, or why it did not start
@@ -34,6 +36,7 @@ def run_bounded(
     """Run a short program. One that is stuck in the kernel is left behind, not waited for."""
     import subprocess
 
+    log.debug("running %s", argv)
     try:
         child = subprocess.Popen(
             argv,

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 from torchmend.model.errors import InputError
 from torchmend.model.quoting import command_line
+from torchmend.system import log
 
 
 def hand_over(command: Sequence[str], environ: Mapping[str, str]) -> int:
@@ -19,6 +20,7 @@ def hand_over(command: Sequence[str], environ: Mapping[str, str]) -> int:
     if program is None:
         fault = "is not a program" if os.path.exists(command[0]) else "was not found"
         raise InputError(f"{command[0]} {fault}.")
+    log.debug("running %s", [program, *command[1:]])
     sys.stdout.flush()
     if sys.platform == "win32":
         return _wait_for([program, *command[1:]], environ)

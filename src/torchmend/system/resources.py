@@ -1,16 +1,9 @@
 """How much of the machine a build may use."""
 
-import os
 import re
 import sys
 from contextlib import suppress
 from pathlib import Path
-
-
-def usable_cpus() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def free_memory() -> int | None:

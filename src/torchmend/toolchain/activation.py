@@ -7,79 +7,89 @@ from pathlib import Path
 
 from torchmend.injected.activation import sitecustomize
 from torchmend.model.errors import InputError, TorchmendError
-from torchmend.model.toolchain import Compiler, Toolchain
+from torchmend.model.toolchain import Compiler, Toolchain, WindowsKit
 from torchmend.observe.compilers import collect_toolchain
 from torchmend.observe.compilers.compilers import CONDA
 from torchmend.observe.compilers.cuda import PIP
 from torchmend.observe.compilers.search import program_folders
+from torchmend.observe.compilers.windows import compiler_of
 from torchmend.observe.site import Site
+from torchmend.system.disk import write_atomically
 from torchmend.system.memo import cache_folder
 from torchmend.toolchain import pip_cuda
-from torchmend.toolchain.msvc import use_msvc
-from torchmend.toolchain.settings import Settings
+from torchmend.toolchain.variables import Variables
 
 
-def activation(site: Site, environ: Mapping[str, str], pip_cuda_first: bool = False) -> Settings:
+def activation(site: Site, environ: Mapping[str, str], pip_cuda_first: bool = False) -> Variables:
     """With `pip_cuda_first`, pip's CUDA also replaces Triton's own and any other toolkit."""
     if site.foreign:
         raise InputError("This environment belongs to another system; run torchmend there.")
     toolchain = collect_toolchain(site, environ)
-    settings = Settings()
+    variables = Variables()
     own = program_folders(site.interpreter, site.platform, environ.get("PATH", ""))
-    settings.add_folders("PATH", own)
+    variables.add_folders("PATH", own)
     libraries = pip_cuda.library_folders(site)
-    settings.add_folders("PATH" if site.platform == "windows" else "LD_LIBRARY_PATH", libraries)
-    _mend_compilers(settings, toolchain)
+    variables.add_folders("PATH" if site.platform == "windows" else "LD_LIBRARY_PATH", libraries)
+    _mend_compilers(variables, toolchain)
     if pip_cuda_first:
-        _force_pip_cuda(settings, site)
+        _force_pip_cuda(variables, site)
     try:
         if libraries and site.platform == "windows":
-            settings.add_folders("PYTHONPATH", [_startup_folder(sitecustomize(libraries))])
+            variables.add_folders("PYTHONPATH", [_startup_folder(sitecustomize(libraries))])
         if not pip_cuda_first and _wants_pip_cuda(site, toolchain):
-            use_toolkit(settings, str(pip_cuda.linked_tree(site)))
+            use_toolkit(variables, str(pip_cuda.linked_tree(site)))
     except OSError as error:  # most programs do without these, so let this one start
-        settings.notes.append(f"Some settings are left out; TORCHMEND_CACHE_DIR may help: {error}")
-    return settings
+        variables.notes += [f"Some settings are left out; TORCHMEND_CACHE_DIR may help: {error}"]
+    return variables
 
 
-def use_toolkit(settings: Settings, root: str) -> None:
-    settings.values["CUDA_HOME"] = settings.values["CUDA_PATH"] = root
-    settings.add_folders("PATH", [os.path.join(root, "bin")])
+def use_toolkit(variables: Variables, root: str) -> None:
+    variables.values["CUDA_HOME"] = variables.values["CUDA_PATH"] = root
+    variables.add_folders("PATH", [os.path.join(root, "bin")])
+
+
+def use_msvc(variables: Variables, toolset: WindowsKit, sdk: WindowsKit) -> None:
+    """As a developer prompt would, but without VCINSTALLDIR: Triton keeps its own compiler."""
+    headers = os.path.join(sdk.root, "Include", sdk.version)
+    libraries = os.path.join(sdk.root, "Lib", sdk.version)
+    sdk_tools = os.path.join(sdk.root, "bin", sdk.version, "x64")
+    variables.add_folders("PATH", [os.path.dirname(compiler_of(toolset)), sdk_tools])
+    variables.add_folders("INCLUDE", [os.path.join(toolset.root, "include")])
+    variables.add_folders("INCLUDE", (os.path.join(headers, p) for p in ("ucrt", "um", "shared")))
+    variables.add_folders("LIB", [os.path.join(toolset.root, "lib", "x64")])
+    variables.add_folders("LIB", (os.path.join(libraries, p, "x64") for p in ("ucrt", "um")))
 
 
 def _startup_folder(source: str) -> str:
     name = hashlib.sha256(source.encode()).hexdigest()[:10]
     module = Path(cache_folder(), "startup", name, "sitecustomize.py").absolute()
     if not module.exists():
-        module.parent.mkdir(parents=True, exist_ok=True)
-        draft = module.with_suffix(f".{os.getpid()}")
-        draft.write_text(source, encoding="ascii")
-        draft.replace(module)
+        write_atomically(str(module), source)
     return str(module.parent)
 
 
-def _mend_compilers(settings: Settings, toolchain: Toolchain) -> None:
-    _mend_variable(settings, "CC", toolchain.triton_c)
-    _mend_variable(settings, "CXX", toolchain.inductor_cxx)
+def _mend_compilers(variables: Variables, toolchain: Toolchain) -> None:
+    _mend_variable(variables, "CC", toolchain.triton_c)
+    _mend_variable(variables, "CXX", toolchain.inductor_cxx)
     if toolchain.unreachable_tcc:
-        settings.values["CC"] = toolchain.unreachable_tcc
+        variables.values["CC"] = toolchain.unreachable_tcc
     windows = toolchain.windows
     if windows and windows.half_set_prompt:
-        settings.values["VCINSTALLDIR"] = None
+        variables.values["VCINSTALLDIR"] = None
     # Even a cl that is on PATH lacks its headers outside a developer prompt.
     if windows and windows.msvc and windows.sdk and not windows.has_include_path:
         cxx = toolchain.extension_cxx
         own = (kit for kit in windows.toolsets if cxx and kit.version == cxx.version)
-        use_msvc(settings, next(own, windows.msvc), windows.sdk)
+        use_msvc(variables, next(own, windows.msvc), windows.sdk)
 
 
-def _mend_variable(settings: Settings, name: str, compiler: Compiler | None) -> None:
+def _mend_variable(variables: Variables, name: str, compiler: Compiler | None) -> None:
     if compiler and compiler.problem:
-        settings.values[name] = compiler.meant
+        variables.values[name] = compiler.meant
         outcome = f"set to {compiler.meant}" if compiler.meant else "left out"
-        settings.notes.append(f"{name} {compiler.problem}, so it is {outcome}.")
+        variables.notes.append(f"{name} {compiler.problem}, so it is {outcome}.")
     elif compiler and compiler.found_by == CONDA:
-        settings.values[name] = compiler.path
+        variables.values[name] = compiler.path
 
 
 def _wants_pip_cuda(site: Site, toolchain: Toolchain) -> bool:
@@ -94,7 +104,7 @@ def _wants_pip_cuda(site: Site, toolchain: Toolchain) -> bool:
     return has_nvcc and not current.found_by.startswith("CUDA_")
 
 
-def _force_pip_cuda(settings: Settings, site: Site) -> None:
+def _force_pip_cuda(variables: Variables, site: Site) -> None:
     missing = pip_cuda.missing_parts(site, pip_cuda.toolkit_roots(site))
     if lacking := [part for part in missing if part != pip_cuda.IMPORT_LIBRARY]:
         raise TorchmendError(
@@ -106,10 +116,10 @@ def _force_pip_cuda(settings: Settings, site: Site) -> None:
         from torchmend.toolchain.import_libraries import add_import_libraries  # slow to import
 
         add_import_libraries(site, tree)
-    use_toolkit(settings, str(tree))
+    use_toolkit(variables, str(tree))
     if site.platform == "windows":
         ptxas = str(tree / "bin" / "ptxas.exe")
         # triton-windows renamed the variable in 3.4.
-        settings.values["TRITON_PTXAS_PATH"] = settings.values["TRITON_PTXAS.EXE_PATH"] = ptxas
+        variables.values["TRITON_PTXAS_PATH"] = variables.values["TRITON_PTXAS.EXE_PATH"] = ptxas
     else:
-        settings.values["TRITON_PTXAS_PATH"] = str(tree / "bin" / "ptxas")
+        variables.values["TRITON_PTXAS_PATH"] = str(tree / "bin" / "ptxas")

@@ -6,7 +6,6 @@ import subprocess
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,9 +13,11 @@ from pyproject_hooks import BuildBackendHookCaller
 
 from torchmend.diagnose.log.engine import explain_text
 from torchmend.model.finding import Finding
+from torchmend.model.record import record
 from torchmend.model.text import decode
+from torchmend.system.log import debug
 from torchmend.system.memo import cache_folder
-from torchmend.toolchain.draft import Preflight
+from torchmend.toolchain.build_setup import BuildSetup
 
 Listener = Callable[[str], None]
 _MILESTONES = (
@@ -28,7 +29,7 @@ _SHOWN_LINES = 15
 _MAX_SHOWN_WIDTH = 300
 
 
-@dataclass(frozen=True)
+@record
 class Built:
     log: Path
     wheel: Path | None = None  # None if the build failed
@@ -36,13 +37,13 @@ class Built:
     last_lines: tuple[str, ...] = ()  # of a failed build; its errors, if it names any
 
 
-def build_wheel(flight: Preflight, scratch: Path, on_progress: Listener) -> Built:
-    source = flight.source
+def build_wheel(build: BuildSetup, scratch: Path, on_progress: Listener) -> Built:
+    source = build.source
     folder = Path(cache_folder(), "builds", f"{source.name}-{time.strftime('%Y%m%d-%H%M%S')}")
     folder.mkdir(parents=True, exist_ok=True)
     log = folder.absolute() / "build.log"
     on_progress(f"the log is {log}")
-    environ = _environment(flight, scratch)
+    environ = _environment(build, scratch)
     with open(log, "wb") as stream, warnings.catch_warnings():
         # The build's warnings come back as Python warnings here; they belong in the log.
         warnings.showwarning = lambda message, *_, **__: _note(stream, f"warning: {message}")
@@ -54,7 +55,7 @@ def build_wheel(flight: Preflight, scratch: Path, on_progress: Listener) -> Buil
         ) -> None:
             _run_logged(cmd, cwd, {**environ, **(extra_environ or {})}, stream, on_progress)
 
-        python = flight.snapshot.interpreter.executable
+        python = build.snapshot.interpreter.executable
         try:
             hooks = BuildBackendHookCaller(
                 str(source.folder), source.backend, source.backend_path, runner, python
@@ -65,14 +66,14 @@ def build_wheel(flight: Preflight, scratch: Path, on_progress: Listener) -> Buil
             pass
         except Exception as error:  # the backend is missing, or answered nonsense
             _note(stream, f"{getattr(error, 'traceback', '')}\nerror: {error!r}")
-    return _failure(log, flight)
+    return _failure(log, build)
 
 
 def _note(log: BinaryIO, text: str) -> None:
     log.write(f"{text}\n".encode(errors="replace"))
 
 
-def _environment(flight: Preflight, scratch: Path) -> dict[str, str]:
+def _environment(build: BuildSetup, scratch: Path) -> dict[str, str]:
     # Objects left in the project's `build` folder may be of another torch, and would be reused.
     config = scratch / "setuptools.cfg"
     base = str(scratch / "b").replace("%", "%%")
@@ -82,7 +83,7 @@ def _environment(flight: Preflight, scratch: Path) -> dict[str, str]:
         "PYTHONUNBUFFERED": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
     }
-    return {**own, **flight.settings.applied_to(flight.environ)}
+    return {**own, **build.variables.applied_to(build.environ)}
 
 
 def _run_logged(
@@ -92,6 +93,7 @@ def _run_logged(
     log: BinaryIO,
     on_progress: Listener,
 ) -> None:
+    debug("running %s", command)
     with subprocess.Popen(
         command,
         cwd=cwd,
@@ -110,9 +112,9 @@ def _run_logged(
         raise subprocess.CalledProcessError(child.returncode, command)
 
 
-def _failure(log: Path, flight: Preflight) -> Built:
+def _failure(log: Path, build: BuildSetup) -> Built:
     text = decode(log.read_bytes()) or ""
     lines = [line[:_MAX_SHOWN_WIDTH] for line in text.splitlines() if line.strip()]
     errors = [line for line in lines if re.search(r"\b(error|fatal)\b ?(C\d+|LNK\d+)?\s*:", line)]
-    findings = explain_text(text, flight.snapshot).findings
+    findings = explain_text(text, build.snapshot).findings
     return Built(log, None, findings, tuple(errors[:_SHOWN_LINES] or lines[-_SHOWN_LINES:]))

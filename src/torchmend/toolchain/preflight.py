@@ -14,8 +14,8 @@ from torchmend.model.versions import normalize_name, numbers, satisfies, series
 from torchmend.observe.compilers import collect_toolchain
 from torchmend.observe.compilers.search import program_folders
 from torchmend.observe.site import Site
-from torchmend.toolchain.draft import Preflight
-from torchmend.toolchain.sources import Source
+from torchmend.toolchain.build_setup import BuildSetup
+from torchmend.toolchain.sources import SourceTree
 from torchmend.toolchain.targets import choose_architectures, choose_jobs
 from torchmend.toolchain.tools import choose_compiler, choose_toolkit
 
@@ -23,35 +23,35 @@ _SETUPTOOLS_WITH_WHEEL = (70, 1)  # older ones need the package `wheel` to write
 
 
 def preflight(
-    source: Source, site: Site, snapshot: Snapshot, environ: Mapping[str, str], jobs: int | None
-) -> Preflight:
-    flight = Preflight(source, site, snapshot, environ)
+    source: SourceTree, site: Site, snapshot: Snapshot, environ: Mapping[str, str], jobs: int | None
+) -> BuildSetup:
+    build = BuildSetup(source, site, snapshot, environ)
     toolchain = collect_toolchain(site, environ)
-    cuda = _check_torch(flight)
-    toolkit = choose_toolkit(flight, toolchain, cuda) if cuda else None
-    choose_compiler(flight, toolchain, toolkit)
+    cuda = _check_torch(build)
+    toolkit = choose_toolkit(build, toolchain, cuda) if cuda else None
+    choose_compiler(build, toolchain, toolkit)
     # After the chosen tools, so that another nvcc in the environment does not hide them.
     own = program_folders(site.interpreter, site.platform, environ.get("PATH", ""))
-    flight.settings.add_folders("PATH", own)
-    choose_jobs(flight, choose_architectures(flight, toolkit) if source.has_cuda else 1, jobs)
-    _check_headers(flight)
-    _check_ninja(flight, toolchain)
-    _check_requirements(flight)
-    ordered = sorted(flight.findings, key=lambda finding: finding.severity != "error")
-    flight.findings = [with_commands(finding, snapshot) for finding in ordered]
-    return flight
+    build.variables.add_folders("PATH", own)
+    choose_jobs(build, choose_architectures(build, toolkit) if source.has_cuda else 1, jobs)
+    _check_headers(build)
+    _check_ninja(build, toolchain)
+    _check_requirements(build)
+    ordered = sorted(build.findings, key=lambda finding: finding.severity != "error")
+    build.findings = [with_commands(finding, snapshot) for finding in ordered]
+    return build
 
 
-def _check_torch(flight: Preflight) -> str | None:
+def _check_torch(build: BuildSetup) -> str | None:
     """Returns torch's CUDA release, if the build needs one."""
-    torch = flight.snapshot.torch
+    torch = build.snapshot.torch
     if not torch:
         return None
-    flight.choices["torch"] = torch.version + (f", CUDA {torch.cuda}" if torch.cuda else "")
-    errors = diagnose(flight.snapshot).errors
-    flight.findings.extend(f for f in errors if any(b.module == "torch" for b in f.broken))
-    if flight.source.has_cuda and not torch.cuda:
-        flight.findings.append(
+    build.choices["torch"] = torch.version + (f", CUDA {torch.cuda}" if torch.cuda else "")
+    errors = diagnose(build.snapshot).errors
+    build.findings.extend(f for f in errors if any(b.module == "torch" for b in f.broken))
+    if build.source.has_cuda and not torch.cuda:
+        build.findings.append(
             Finding(
                 "torch-cpu-build",
                 "error",
@@ -61,11 +61,11 @@ def _check_torch(flight: Preflight) -> str | None:
                 fix=Fix("Install a CUDA build of torch", steps=("Run `torchmend fix`.",)),
             )
         )
-    return torch.cuda if flight.source.has_cuda else None
+    return torch.cuda if build.source.has_cuda else None
 
 
-def _check_headers(flight: Preflight) -> None:
-    interpreter = flight.snapshot.interpreter
+def _check_headers(build: BuildSetup) -> None:
+    interpreter = build.snapshot.interpreter
     headers = interpreter.headers
     if not headers:
         return
@@ -73,22 +73,22 @@ def _check_headers(flight: Preflight) -> None:
         lack = f"{headers.include_dir} has no Python.h"
     elif headers.version and series(headers.version) != series(interpreter.version):
         lack = f"{headers.include_dir} holds the headers of Python {headers.version}"
-    elif flight.snapshot.platform == "windows" and not headers.import_libraries:
+    elif build.snapshot.platform == "windows" and not headers.import_libraries:
         lack = f"{headers.libs_dir} has no python3*.lib"
     else:
         return
     step = f"Install Python's development files: python{series(interpreter.version)}-dev on Debian."
-    if flight.snapshot.platform == "windows":
+    if build.snapshot.platform == "windows":
         step = "Run `torchmend fix`, or copy `include` and `libs` from a Python of this version."
     title, fix = "This Python lacks its C headers", Fix("Add Python's headers", steps=(step,))
-    flight.findings.append(Finding("python-headers-missing", "error", title, (), (lack,), fix=fix))
+    build.findings.append(Finding("python-headers-missing", "error", title, (), (lack,), fix=fix))
 
 
-def _check_ninja(flight: Preflight, toolchain: Toolchain) -> None:
-    if toolchain.ninja or "ninja" in flight.snapshot.installed:
-        flight.choices["ninja"] = toolchain.ninja or "installed"
+def _check_ninja(build: BuildSetup, toolchain: Toolchain) -> None:
+    if toolchain.ninja or "ninja" in build.snapshot.installed:
+        build.choices["ninja"] = toolchain.ninja or "installed"
         return
-    flight.findings.append(
+    build.findings.append(
         Finding(
             "build-advice",
             "warning",
@@ -100,11 +100,11 @@ def _check_ninja(flight: Preflight, toolchain: Toolchain) -> None:
     )
 
 
-def _check_requirements(flight: Preflight) -> None:
+def _check_requirements(build: BuildSetup) -> None:
     """An isolated build would lack the installed torch, so the build's needs must be met here."""
-    snapshot = flight.snapshot
-    flight.choices["Isolation"] = "off, so that the build sees the installed torch"
-    needed = ["torch", *flight.source.requires]
+    snapshot = build.snapshot
+    build.choices["Isolation"] = "off, so that the build sees the installed torch"
+    needed = ["torch", *build.source.requires]
     if () < numbers(snapshot.version_of("setuptools")) < _SETUPTOOLS_WITH_WHEEL:
         needed.append("wheel")
     else:
@@ -112,13 +112,13 @@ def _check_requirements(flight: Preflight) -> None:
     absent: dict[str, Goal] = {}
     for name, specifier in _applicable(needed, snapshot):
         version = snapshot.version_of(name)
-        if version is None and not (name == "ninja" and "ninja" in flight.choices):
+        if version is None and not (name == "ninja" and "ninja" in build.choices):
             absent[name] = Goal("install", name, specifier)
         elif version and not satisfies(version, specifier):
             title = f"The source asks for {name}{specifier}; the build uses the installed {version}"
-            flight.findings.append(Finding("build-advice", "warning", title, (name,)))
+            build.findings.append(Finding("build-advice", "warning", title, (name,)))
     if absent:
-        flight.findings.append(
+        build.findings.append(
             Finding(
                 "build-isolation",
                 "error",

@@ -4,20 +4,16 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tarfile
 import zipfile
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from torchmend.knowledge.tables import tomllib  # type: ignore[attr-defined]
 from torchmend.model.errors import InputError, TorchmendError
+from torchmend.model.record import record
 from torchmend.model.text import decode
 from torchmend.model.versions import normalize_name
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from torchmend.system import log
 
 MAX_UNPACKED_BYTES = 4 << 30
 _GIT_URL = re.compile(
@@ -31,8 +27,8 @@ _NAME_IN = {
 }
 
 
-@dataclass(frozen=True)
-class Source:
+@record
+class SourceTree:
     """Until a repository is cloned, only its name is known."""
 
     name: str
@@ -45,7 +41,7 @@ class Source:
     backend_path: tuple[str, ...] = ()
 
 
-def open_source(text: str, scratch: Path) -> Source:
+def open_source(text: str, scratch: Path) -> SourceTree:
     """Read a folder, unpack an archive below `scratch`, or note a repository's address."""
     path = Path(text)
     if text and os.path.isdir(path):
@@ -56,10 +52,10 @@ def open_source(text: str, scratch: Path) -> Source:
     if not address or address["url"].endswith((".gz", ".zip", ".whl")):
         raise InputError(f"{text!r} is not a folder, a source archive on disk or a git URL.")
     name = PurePosixPath(address["url"]).name.removesuffix(".git")
-    return Source(normalize_name(name), git_url=address["url"], revision=address["revision"])
+    return SourceTree(normalize_name(name), git_url=address["url"], revision=address["revision"])
 
 
-def clone(source: Source, scratch: Path) -> Source:
+def clone(source: SourceTree, scratch: Path) -> SourceTree:
     git = shutil.which("git")
     if not git:
         raise TorchmendError("git is not installed. Download the source and build its folder.")
@@ -73,6 +69,7 @@ def clone(source: Source, scratch: Path) -> Source:
         ["submodule", "--quiet", "update", "--init", "--recursive", "--depth=1"],
     ):
         command = [git, "-c", "core.longpaths=true", *arguments]
+        log.debug("running %s", command)
         done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
         if done.returncode:
             said = done.stderr.decode("utf-8", "replace").strip()
@@ -80,19 +77,19 @@ def clone(source: Source, scratch: Path) -> Source:
     return _read_project(folder, source.name)
 
 
-def _read_project(folder: Path, default_name: str | None = None) -> Source:
+def _read_project(folder: Path, default_name: str | None = None) -> SourceTree:
     if not (folder / "pyproject.toml").is_file() and not (folder / "setup.py").is_file():
         raise InputError(f"{default_name or folder} has neither pyproject.toml nor setup.py.")
     try:
         project = tomllib.loads(_text(folder / "pyproject.toml"))
         system = project.get("build-system", {})
         stated = project.get("project", {}).get("name")
-        return Source(
+        return SourceTree(
             normalize_name(stated or _name_in_files(folder) or default_name or folder.name),
             folder,
             has_cuda=next(folder.rglob("*.cu"), None) is not None,
-            requires=tuple(map(str, system.get("requires", Source.requires))),
-            backend=str(system.get("build-backend", Source.backend)),
+            requires=tuple(map(str, system.get("requires", SourceTree.requires))),
+            backend=str(system.get("build-backend", SourceTree.backend)),
             backend_path=tuple(map(str, system.get("backend-path", ()))),
         )
     except (ValueError, AttributeError, TypeError) as error:

@@ -8,8 +8,9 @@ from torchmend.model.finding import Finding, Fix
 from torchmend.model.machine import Gpu
 from torchmend.model.toolchain import CudaToolkit
 from torchmend.model.versions import numbers
-from torchmend.system.resources import free_memory, usable_cpus
-from torchmend.toolchain.draft import Preflight
+from torchmend.system.processes import usable_cores
+from torchmend.system.resources import free_memory
+from torchmend.toolchain.build_setup import BuildSetup
 
 _LIST = "TORCH_CUDA_ARCH_LIST"
 _ENTRY = re.compile(r"(\d\d?)\.(\d)([af]?)(\+PTX)?")
@@ -17,35 +18,35 @@ _ENTRY = re.compile(r"(\d\d?)\.(\d)([af]?)(\+PTX)?")
 _GIB_PER_COMPILER = 4
 
 
-def choose_architectures(flight: Preflight, toolkit: CudaToolkit | None) -> int:
+def choose_architectures(build: BuildSetup, toolkit: CudaToolkit | None) -> int:
     """Returns how many there are."""
-    gpus = [gpu for gpu in flight.snapshot.machine.gpus or () if gpu.sm]
+    gpus = [gpu for gpu in build.snapshot.machine.gpus or () if gpu.sm]
     own = ";".join(dict.fromkeys(capability(gpu.sm or 0) for gpu in gpus))
-    chosen = flight.environ.get(_LIST, "").strip() or own
+    chosen = build.environ.get(_LIST, "").strip() or own
     if not chosen:
         fix = Fix("Name the GPU to build for", steps=('Add, for instance, --gpu "RTX 4090".',))
         evidence = (f"no NVIDIA GPU was found, and {_LIST} is not set",)
         title = "There is no GPU to build for"
-        flight.findings.append(Finding("driver-missing", "error", title, (), evidence, fix=fix))
+        build.findings.append(Finding("driver-missing", "error", title, (), evidence, fix=fix))
         return 1
-    flight.settings.values[_LIST] = flight.choices["Architectures"] = chosen
+    build.variables.values[_LIST] = build.choices["Architectures"] = chosen
     words = re.findall(r"[^;,\s]+", chosen)
     entries = [match for word in words if (match := _ENTRY.fullmatch(word))]
     if len(entries) == len(words):  # names such as "Ampere" are torch's to interpret
         targets = [f"sm_{e[1]}{e[2]}{e[3]}" for e in entries]
         targets += [f"compute_{e[1]}{e[2]}{e[3]}" for e in entries if e[4]]
         for gpu in (gpu for gpu in gpus if not runs_on(targets, gpu.sm or 0)):
-            flight.findings.append(_wrong_target(flight, chosen, gpu, own))
+            build.findings.append(_wrong_target(build, chosen, gpu, own))
     for entry in entries:
-        _check_nvcc_knows(flight, toolkit, int(entry[1] + entry[2]))
+        _check_nvcc_knows(build, toolkit, int(entry[1] + entry[2]))
     return len(words)
 
 
-def _wrong_target(flight: Preflight, chosen: str, gpu: Gpu, own: str) -> Finding:
+def _wrong_target(build: BuildSetup, chosen: str, gpu: Gpu, own: str) -> Finding:
     return Finding(
         "gpu-unsupported-by-package",
         "error",
-        f"{flight.source.name} would be built for another GPU",
+        f"{build.source.name} would be built for another GPU",
         evidence=(f"{_LIST} is {chosen}, but the {gpu.name} is {capability(gpu.sm or 0)}",),
         fix=Fix(
             f"Build for {own}",
@@ -54,7 +55,7 @@ def _wrong_target(flight: Preflight, chosen: str, gpu: Gpu, own: str) -> Finding
     )
 
 
-def _check_nvcc_knows(flight: Preflight, toolkit: CudaToolkit | None, sm: int) -> None:
+def _check_nvcc_knows(build: BuildSetup, toolkit: CudaToolkit | None, sm: int) -> None:
     family = family_of(sm)
     if (
         toolkit
@@ -62,7 +63,7 @@ def _check_nvcc_knows(flight: Preflight, toolkit: CudaToolkit | None, sm: int) -
         and family
         and numbers(toolkit.version) < numbers(family.first_cuda)
     ):
-        flight.findings.append(
+        build.findings.append(
             Finding(
                 "cuda-toolkit-mismatch",
                 "error",
@@ -73,20 +74,20 @@ def _check_nvcc_knows(flight: Preflight, toolkit: CudaToolkit | None, sm: int) -
         )
 
 
-def choose_jobs(flight: Preflight, architectures: int, wanted: int | None) -> None:
+def choose_jobs(build: BuildSetup, architectures: int, wanted: int | None) -> None:
     """`wanted` is taken as it is; MAX_JOBS, often copied from a guide, only if memory allows."""
-    environ, memory = flight.environ, free_memory()
+    environ, memory = build.environ, free_memory()
     threads = re.search(r"--threads[ =](\d{1,4})", environ.get("NVCC_APPEND_FLAGS", ""))
     per_job = min(int(threads[1]) or architectures, architectures) if threads else 1
     per_job *= _count(environ.get("EXT_PARALLEL")) or 1
     free = f"{memory >> 30} GiB of memory are free" if memory else "the free memory is unknown"
     affordable = max(1, (memory >> 30) // (_GIB_PER_COMPILER * per_job)) if memory else 2
     asked = _count(environ.get("MAX_JOBS"))
-    jobs = wanted or min(asked or usable_cpus(), affordable)
-    flight.settings.values["MAX_JOBS"] = str(jobs)
-    flight.choices["Jobs"] = f"{jobs} ({free})"
+    jobs = wanted or min(asked or usable_cores(), affordable)
+    build.variables.values["MAX_JOBS"] = str(jobs)
+    build.choices["Jobs"] = f"{jobs} ({free})"
     if asked and asked > jobs and not wanted:
-        flight.findings.append(
+        build.findings.append(
             Finding(
                 "build-out-of-memory",
                 "warning",

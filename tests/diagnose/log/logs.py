@@ -4,7 +4,7 @@ import re
 import textwrap
 from pathlib import Path
 
-from torchmend.commands.api.explain import explain
+from torchmend.commands.explain import explain
 
 LINUX = "/home/u/venv/lib/python3.11/site-packages"
 WINDOWS = r"C:\app\python_embeded\Lib\site-packages"

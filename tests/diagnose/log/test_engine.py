@@ -3,7 +3,7 @@ from hypothesis import given, settings, strategies
 
 from tests.builders import snapshot
 from tests.diagnose.log.logs import codes, examples, first, written_out
-from torchmend.commands.api.explain import explain
+from torchmend.commands.explain import explain
 from torchmend.diagnose.log.engine import explain_text, is_recognised
 from torchmend.model.serialize import to_data
 

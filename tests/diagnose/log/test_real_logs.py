@@ -3,7 +3,7 @@
 import pytest
 
 import lab
-from torchmend.commands.api.explain import explain
+from torchmend.commands.explain import explain
 
 pytestmark = pytest.mark.lab
 BROKEN = [scenario for scenario in lab.scenarios().values() if scenario.cause]

@@ -7,8 +7,8 @@ import pytest
 
 from tests.builders import FakeEnv, install, write
 from tests.toolchain.machines import real_venv
-from torchmend.commands.api.verify import verify
 from torchmend.commands.main import main
+from torchmend.commands.verify import verify
 from torchmend.diagnose.verification import verify_change
 from torchmend.model.errors import InputError
 from torchmend.observe.snapshots import take_snapshot

@@ -14,10 +14,10 @@ import pytest
 
 import torchmend
 from tests.mend.transaction.patient import WINDOWS, fingerprint, make_wheel, write
-from torchmend.commands.api.cache import cache_snapshot, clear_caches_if_changed
+from torchmend.commands.cache import cache_snapshot, clear_caches_if_changed
 from torchmend.commands.main import main
-from torchmend.mend.good_state import record_good_state
 from torchmend.mend.repairs import plan_repair
+from torchmend.mend.states import record_good_state
 from torchmend.mend.transaction.transaction import open_transaction
 from torchmend.model.errors import TorchmendError
 
@@ -223,7 +223,7 @@ def test_torchmend_survives_replacing_a_library_that_it_runs_on(env):
     code = f"""
 import sys
 sys.path += {folders!a}
-from torchmend.commands.api.cache import cache_snapshot
+from torchmend.commands.cache import cache_snapshot
 from torchmend.mend.transaction.transaction import open_transaction
 with open_transaction(cache_snapshot(sys.prefix), "Test") as transaction:
     transaction.add_wheel({str(wheel)!a})

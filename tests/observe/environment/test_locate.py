@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.builders import FakeEnv, write
-from torchmend.commands.api.environments import environments
+from torchmend.commands.envs import environments
 from torchmend.model.errors import InputError
 from torchmend.observe.collect import open_site
 from torchmend.observe.environment.locate import locate

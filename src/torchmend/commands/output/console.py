@@ -6,6 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from torchmend.model.text import printable
 
@@ -27,6 +28,10 @@ def show(lines: Iterable[str]) -> None:
 
 def show_json(data: object) -> None:
     print(json.dumps(data, indent=2))
+
+
+def show_result(as_json: bool, data: dict[str, Any], lines: Iterable[str]) -> None:
+    show_json({"schema": 1, **data}) if as_json else show(lines)
 
 
 def warn(message: str) -> None:
@@ -59,6 +64,11 @@ def wrap(text: str, first: str = "", rest: str | None = None) -> list[str]:
         break_long_words=False,
         break_on_hyphens=False,
     )
+
+
+def listed(heading: str, items: Sequence[str]) -> list[str]:
+    lines = [line for item in items for line in wrap(item, "  - ")]
+    return ["", heading, *lines] if lines else []
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:

@@ -1,9 +1,9 @@
 """A diagnosis as text for people and as JSON for programs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from torchmend.commands.output.console import wrap
+from torchmend.commands.output.console import listed, wrap
 from torchmend.model.finding import Diagnosis, Finding, Fix
 from torchmend.model.serialize import to_data
 from torchmend.model.snapshot import Snapshot
@@ -43,15 +43,16 @@ def _fix_lines(fix: Fix) -> Iterator[str]:
         yield from wrap(step, " " * 12)
 
 
+def findings_lines(findings: Iterable[Finding]) -> list[str]:
+    return [line for finding in findings for line in ("", *finding_lines(finding))]
+
+
+def unchecked_lines(diagnosis: Diagnosis, heading: str) -> list[str]:
+    return listed(heading, [f"{each.what}: {each.why}" for each in diagnosis.unchecked])
+
+
 def diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
-    lines = []
-    for finding in diagnosis.findings:
-        lines += ["", *finding_lines(finding)]
-    if diagnosis.unchecked:
-        lines += ["", "Could not check:"]
-    for unchecked in diagnosis.unchecked:
-        lines += wrap(f"{unchecked.what}: {unchecked.why}", "  - ")
-    return lines
+    return findings_lines(diagnosis.findings) + unchecked_lines(diagnosis, "Could not check:")
 
 
 def verdict(diagnosis: Diagnosis) -> str:
@@ -65,11 +66,12 @@ def verdict(diagnosis: Diagnosis) -> str:
 
 
 def diagnosis_data(diagnosis: Diagnosis) -> dict[str, Any]:
-    return {
-        "schema": 1,
-        "findings": [finding_data(finding) for finding in diagnosis.findings],
-        "unchecked": to_data(diagnosis.unchecked),
-    }
+    findings = findings_data(diagnosis.findings)
+    return {"schema": 1, "findings": findings, "unchecked": to_data(diagnosis.unchecked)}
+
+
+def findings_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
+    return [finding_data(finding) for finding in findings]
 
 
 def finding_data(finding: Finding) -> dict[str, Any]:

@@ -1,18 +1,20 @@
 """What `fix` and `install` will do, and what they did."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
+from torchmend.commands.output.changes import package_lines
 from torchmend.commands.output.console import wrap
-from torchmend.commands.output.exports import exact_requirement
-from torchmend.commands.output.findings import diagnosis_data, finding_lines
-from torchmend.commands.output.history import package_lines
+from torchmend.commands.output.findings import findings_data, findings_lines
 from torchmend.index.http import without_credentials
 from torchmend.knowledge.builds import torch_index
-from torchmend.model.finding import Diagnosis, Finding
+from torchmend.knowledge.sources import labels_its_variant
 from torchmend.model.plan import Outcome, Pin
 from torchmend.model.serialize import to_data
 from torchmend.model.snapshot import Snapshot
+from torchmend.model.verification import StepResult
+from torchmend.model.versions import public
 
 
 def outline_lines(outcome: Outcome, snapshot: Snapshot) -> list[str]:
@@ -36,13 +38,16 @@ def proposal_lines(outcome: Outcome) -> list[str]:
     return ["", heading, *package_lines(outcome.packages, "  "), *_repair_lines(outcome), ""]
 
 
+def step_lines(step: StepResult) -> list[str]:
+    status = step.status.upper() if step.status == "failed" else step.status
+    return wrap(f"{step.title}: {step.detail}" if step.detail else step.title, f"{status:<9}")
+
+
 def closing_lines(outcome: Outcome, when_unchanged: str) -> list[str]:
     lines = [line for note in outcome.notes for line in wrap(note, "Note: ", "  ")]
     if outcome.status not in ("declined", "failed"):
-        for finding in outcome.remaining:
-            lines += ["", *finding_lines(finding)]
-    for finding in outcome.verification.findings if outcome.verification else ():
-        lines += ["", *finding_lines(finding)]
+        lines += findings_lines(outcome.remaining)
+    lines += findings_lines(outcome.verification.findings if outcome.verification else ())
     sentences = filter(None, (outcome.problem, *_verdict(outcome, when_unchanged)))
     return [*lines, "", *(line for sentence in sentences for line in wrap(sentence))]
 
@@ -70,6 +75,8 @@ def _verdict(outcome: Outcome, when_unchanged: str) -> list[str]:
 
 def outcome_data(outcome: Outcome) -> dict[str, Any]:
     verification = outcome.verification
+    steps = verification.steps if verification else ()
+    passed = any(step.status == "passed" for step in steps)
     return {
         "schema": 1,
         "status": outcome.status,
@@ -82,20 +89,12 @@ def outcome_data(outcome: Outcome) -> dict[str, Any]:
         },
         "packages": to_data(outcome.packages),
         "change": to_data(outcome.change),
-        "verified": bool(
-            verification
-            and verification.ok
-            and any(step.status == "passed" for step in verification.steps)
-        ),
-        "steps": to_data(verification.steps) if verification else [],
-        "mended": _findings_data(outcome.mended),
-        "remaining": _findings_data(outcome.remaining),
+        "verified": bool(verification and verification.ok and passed),
+        "steps": to_data(steps),
+        "mended": findings_data(outcome.mended),
+        "remaining": findings_data(outcome.remaining),
         "notes": list(outcome.notes),
     }
-
-
-def _findings_data(findings: tuple[Finding, ...]) -> Any:
-    return diagnosis_data(Diagnosis(findings))["findings"]
 
 
 def _pin_data(pin: Pin) -> dict[str, Any]:
@@ -108,6 +107,13 @@ def _pin_data(pin: Pin) -> dict[str, Any]:
         "community": bool(pin.wheel and pin.wheel.community),
         "reason": pin.reason,
     }
+
+
+def exact_requirement(pin: Pin) -> str:
+    if pin.wheel or not pin.version:
+        return pin.requirement
+    label = f"+{pin.builds[0]}" if pin.builds[0] and labels_its_variant(pin.name) else ""
+    return replace(pin, specifier=f"=={public(pin.version)}{label}").requirement
 
 
 def _shown_requirement(pin: Pin) -> str:

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from torchmend.commands.output.console import wrap
-from torchmend.commands.output.toolchain import toolchain_rows
 from torchmend.knowledge.stack import headline_packages
 from torchmend.model.architectures import capability
 from torchmend.model.environment import TorchBuild
 from torchmend.model.machine import Driver, Gpu, Machine
 from torchmend.model.serialize import to_data
 from torchmend.model.snapshot import Snapshot
+from torchmend.model.toolchain import Compiler, CudaToolkit
 
 _SYSTEMS = {"windows": "Windows", "linux": "Linux", "macos": "macOS", None: "an unknown system"}
 _PLACES = {"wsl": " under WSL", "container": " in a container", "wine": " under Wine"}
@@ -84,3 +84,34 @@ def _driver(driver: Driver) -> str:
     if driver.version is None:
         return _DRIVER_STATES.get(driver.state, "unknown")
     return driver.version + (f" (runs CUDA up to {driver.max_cuda})" if driver.max_cuda else "")
+
+
+def toolchain_rows(snapshot: Snapshot) -> list[tuple[str, str]]:
+    toolchain = snapshot.toolchain
+    if not toolchain or not toolchain.examined:
+        return []
+    rows = []
+    if snapshot.tritons:
+        picked = "no compiler needed" if snapshot.no_compiler_hook else None
+        rows.append(("Triton C", picked or compiler_text(toolchain.triton_c)))
+    if snapshot.torch:
+        rows.append(("CPU compile", compiler_text(toolchain.inductor_cxx)))
+    if snapshot.torch and snapshot.torch.cuda:
+        host = toolchain.nvcc_host
+        rows.append(("Extensions", _nvcc_text(toolchain.cuda, host.name if host else None)))
+    return rows
+
+
+def compiler_text(compiler: Compiler | None) -> str:
+    if compiler is None:
+        return "no compiler"
+    if compiler.problem:
+        return f"{compiler.found_by} {compiler.problem}"
+    return f"{compiler.name}, from {compiler.found_by}"
+
+
+def _nvcc_text(toolkit: CudaToolkit | None, host: str | None) -> str:
+    if not toolkit or not toolkit.nvcc:
+        return "no nvcc (needed only to build from source)"
+    nvcc = f"nvcc {toolkit.version}" if toolkit.version else toolkit.nvcc
+    return f"{nvcc}, from {toolkit.found_by}, with {host or 'no host compiler'}"

@@ -1,7 +1,6 @@
 """A repair as it is shown to the user before it is made."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from torchmend.index.settings import Settings
 from torchmend.mend.transaction.layout import shared_base
@@ -9,12 +8,13 @@ from torchmend.mend.transaction.paths import relative_to
 from torchmend.mend.transaction.transaction import Transaction
 from torchmend.model.errors import TorchmendError
 from torchmend.model.plan import Progress
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 
 Stage = Callable[[Transaction, Settings | None, Progress | None], None]
 
 
-@dataclass(frozen=True)
+@record
 class RepairPlan:
     summary: str
     action: Stage | None = None

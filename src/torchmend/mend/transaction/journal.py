@@ -9,12 +9,13 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, TypeVar
 
 from torchmend.mend.transaction.paths import below, is_safe
 from torchmend.model.change import Change
 from torchmend.model.errors import TorchmendError
+from torchmend.model.record import record
 from torchmend.model.serialize import ShapeError, from_data, to_data
 from torchmend.observe.environment.journal import PENDING_NAME, STORE_NAME
 from torchmend.system import disk
@@ -30,7 +31,7 @@ class DamagedJournalError(TorchmendError):
     """The journal cannot be followed."""
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     """One rename: a file or a whole folder leaves the environment for its slot, or comes in."""
 
@@ -40,7 +41,7 @@ class Step:
     files: dict[str, str] = field(default_factory=dict)  # of "in": SHA-256 by path below `path`
 
 
-@dataclass(frozen=True)
+@record
 class BaseSlots:
     """The slots for files of the base Python are kept there: it may be on another volume."""
 
@@ -48,14 +49,14 @@ class BaseSlots:
     places: tuple[str, ...]  # the base from the prefix, and absolute: either may have been moved
 
 
-@dataclass(frozen=True)
+@record
 class Header:
     change: Change
     base: BaseSlots | None = None
     format: int = FORMAT
 
 
-@dataclass(frozen=True)
+@record
 class Journal:
     header: Header
     steps: tuple[Step, ...]

@@ -1,11 +1,11 @@
 """Where things go in an environment, and which environments are not ours to change."""
 
 import os
-from dataclasses import dataclass
 from typing import Literal
 
 from torchmend.mend.transaction.paths import parents, relative_to
 from torchmend.model.errors import TorchmendError
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import series
 from torchmend.system.host import host_platform
@@ -14,7 +14,7 @@ LauncherKind = Literal["posix", "win-ia32", "win-amd64", "win-arm64"]
 _WINDOWS_LAUNCHERS: dict[str | None, LauncherKind] = {"x86": "win-ia32", "aarch64": "win-arm64"}
 
 
-@dataclass(frozen=True)
+@record
 class Layout:
     prefix: str
     base: str | None  # the Python that a venv was made from

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from torchmend.mend.transaction.journal import Step
 from torchmend.mend.transaction.paths import BYTECODE_FOLDER, is_bytecode, source_of_bytecode
-from torchmend.system import disk
+from torchmend.system import disk, log
 
 Move = tuple[Step, str, str]  # a step, its place in the environment and its slot
 
@@ -26,6 +26,7 @@ def is_taken(step: Step, slot: str) -> bool:
 
 def go_forward(moves: Sequence[Move]) -> None:
     for step, place, slot in moves:
+        log.debug("moving %s %s", step.move, place)
         if step.move == "out":
             _take_out(place, slot)
         else:
@@ -37,6 +38,7 @@ def go_back(moves: Sequence[Move]) -> None:
     for step, place, slot in reversed(moves):
         if not is_taken(step, slot):
             continue
+        log.debug("taking back the move %s of %s", step.move, place)
         if step.move == "out":
             _put_in(slot, place)
         else:

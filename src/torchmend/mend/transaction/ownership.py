@@ -6,13 +6,13 @@ This is read under the lock, not taken from a snapshot, which another installer 
 import os
 import posixpath
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
 from torchmend.mend.transaction.layout import Layout
 from torchmend.mend.transaction.paths import below, is_safe, key, relative_to
 from torchmend.mend.transaction.staging import Tree, digest_of
 from torchmend.model.errors import TorchmendError
+from torchmend.model.record import record
 from torchmend.model.versions import normalize_name
 from torchmend.observe.environment.journal import STORE_NAME
 from torchmend.observe.site import parse_record
@@ -22,7 +22,7 @@ from torchmend.system.files import FileView
 _MARKS_OF_A_GENERATED_SCRIPT = (b"sys.argv[0] = ", b"sys.exit(")
 
 
-@dataclass(frozen=True)
+@record
 class Installed:
     layout: Layout
     entry: str  # the name of its .dist-info or .egg-info

@@ -24,7 +24,7 @@ def plan_steps(
     in_base: bool = False,
 ) -> list[Step]:
     """First all that leaves, then all that arrives. `added` gives each new file's SHA-256."""
-    leaving = _Clearance(root, {*removed, *added}, fixtures).leaving("")[0]
+    leaving = _Departures(root, {*removed, *added}, fixtures).leaving("")[0]
     arriving = _arrivals(root, added, set(map(key, leaving)))
     return [
         *(Step("out", path, in_base) for path in leaving),
@@ -32,7 +32,7 @@ def plan_steps(
     ]
 
 
-class _Clearance:
+class _Departures:
     """A folder leaves whole when nothing would be left in it but bytecode and empty folders."""
 
     def __init__(self, root: str, doomed: set[str], fixtures: Collection[str]) -> None:

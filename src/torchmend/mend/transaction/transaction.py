@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from torchmend.mend.states import now
 from torchmend.mend.transaction import commit, history
 from torchmend.mend.transaction.journal import Header, Journal, Store
-from torchmend.mend.transaction.layout import Layout, layout_of, refusal
+from torchmend.mend.transaction.layout import Layout, layout_of
 from torchmend.mend.transaction.moves import Move
 from torchmend.mend.transaction.ownership import (
     Installed,
@@ -30,8 +30,6 @@ from torchmend.model.errors import TorchmendError
 from torchmend.model.snapshot import Snapshot
 from torchmend.system import disk
 from torchmend.system.files import FileView, OverlayView, identity
-
-__all__ = ["Transaction", "open_transaction", "recover", "refusal"]
 
 
 def recover(snapshot: Snapshot) -> str | None:

@@ -9,7 +9,6 @@ import zipfile
 import zlib
 from collections.abc import Iterable
 from configparser import Error as EntryPointsError
-from dataclasses import dataclass
 from typing import BinaryIO, Literal
 
 from installer import install
@@ -24,6 +23,7 @@ from torchmend.mend.transaction.layout import Layout
 from torchmend.mend.transaction.paths import is_safe, key
 from torchmend.mend.transaction.staging import Tree, require_space
 from torchmend.model.errors import TorchmendError
+from torchmend.model.record import record
 from torchmend.model.versions import normalize_name
 from torchmend.observe.environment.journal import STORE_NAME
 from torchmend.observe.site import parse_record
@@ -34,7 +34,7 @@ _UNREADABLE = (
 )
 
 
-@dataclass(frozen=True)
+@record
 class StagedWheel:
     name: str
     version: str

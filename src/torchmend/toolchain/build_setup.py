@@ -6,19 +6,19 @@ from dataclasses import dataclass, field
 from torchmend.model.finding import Finding
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.site import Site
-from torchmend.toolchain.settings import Settings
-from torchmend.toolchain.sources import Source
+from torchmend.toolchain.sources import SourceTree
+from torchmend.toolchain.variables import Variables
 
 
 @dataclass
-class Preflight:
-    """Each check adds its choice to `choices` and `settings`, and what is wrong to `findings`."""
+class BuildSetup:
+    """Each check adds its choice to `choices` and `variables`, and what is wrong to `findings`."""
 
-    source: Source
+    source: SourceTree
     site: Site
     snapshot: Snapshot
     environ: Mapping[str, str]
-    settings: Settings = field(default_factory=Settings)
+    variables: Variables = field(default_factory=Variables)
     choices: dict[str, str] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Settings:
+class Variables:
     values: dict[str, str | None] = field(default_factory=dict)  # None removes the variable
     folders: dict[str, list[str]] = field(default_factory=dict)  # put first in a list such as PATH
     notes: list[str] = field(default_factory=list)  # what was overruled, for the user to know
