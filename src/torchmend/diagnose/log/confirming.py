@@ -45,7 +45,8 @@ def _same(candidate: Finding, rule: Finding) -> bool:
     if candidate.code != rule.code:
         return False
     culprit = _names(candidate.packages[:1])
-    return not culprit or not rule.packages or bool(culprit & _names(rule.packages))
+    named = _names([*rule.packages, *(fault.module for fault in rule.faults)])
+    return not culprit or not rule.packages or bool(culprit & named)
 
 
 def _names(packages: Sequence[str]) -> set[str]:
