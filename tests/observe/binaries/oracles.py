@@ -9,7 +9,7 @@ from elftools.elf.elffile import ELFFile
 from torchmend.observe.binaries import fatbin
 from torchmend.observe.binaries.elf import ElfFile
 from torchmend.observe.binaries.pe import PeFile
-from torchmend.observe.binaries.source import open_source
+from torchmend.observe.binaries.reader import open_source
 
 
 def assert_pe_agrees(path):

@@ -11,7 +11,7 @@ from tests.observe.binaries import samples
 from torchmend.observe.binaries import fatbin
 from torchmend.observe.binaries.elf import ElfFile
 from torchmend.observe.binaries.pe import PeFile
-from torchmend.observe.binaries.source import BinaryError, Source
+from torchmend.observe.binaries.reader import BinaryError, Source
 
 GPU_CODE = samples.fatbin(["sm_80", "compute_80"], ["sm_90a"])
 EXTREMES = (b"\xff" * 8, b"\xff\xff\xff\x7f", b"\xff\xff", b"\x80", bytes(4), b"\x01")

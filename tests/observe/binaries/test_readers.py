@@ -8,7 +8,7 @@ from tests.observe.binaries import oracles, samples
 from tests.observe.binaries.samples import needs_elf_compiler
 from torchmend.observe.binaries import elf, fatbin, pe
 from torchmend.observe.binaries.ld_cache import read_ld_cache
-from torchmend.observe.binaries.source import BinaryError, DamagedError, Span, names_at, open_source
+from torchmend.observe.binaries.reader import BinaryError, DamagedError, Span, names_at, open_source
 
 
 def test_pe_tables_agree_with_pefile(tmp_path):

@@ -11,7 +11,7 @@ from tests.observe.imports.worlds import add, environment, failures, real_error
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import locate
 from torchmend.observe.imports import masking
-from torchmend.observe.imports.source import Source
+from torchmend.observe.imports.module_text import Source
 from torchmend.system.files import OverlayView
 
 HOOK = """

@@ -6,7 +6,7 @@ from itertools import compress, count
 from operator import not_
 from typing import NamedTuple
 
-from torchmend.observe.binaries.source import (
+from torchmend.observe.binaries.reader import (
     MAX_SYMBOLS,
     BinaryError,
     DamagedError,

@@ -6,7 +6,7 @@ for each target. Only the payloads are ever compressed, so the headers tell all 
 
 from collections.abc import Iterator
 
-from torchmend.observe.binaries.source import BinaryError, Source, Span
+from torchmend.observe.binaries.reader import BinaryError, Source, Span
 
 SECTION = ".nv_fatbin"
 _MAGIC = b"\x50\xed\x55\xba"

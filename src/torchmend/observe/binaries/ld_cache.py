@@ -2,7 +2,7 @@
 
 import os
 
-from torchmend.observe.binaries.source import BinaryError, Source, at_most, names_at
+from torchmend.observe.binaries.reader import BinaryError, Source, at_most, names_at
 
 _MAGIC = b"glibc-ld.so.cache1.1"
 _HEADER_BYTES = 48

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from torchmend.observe.binaries.source import (
+from torchmend.observe.binaries.reader import (
     MAX_SYMBOLS,
     BinaryError,
     DamagedError,

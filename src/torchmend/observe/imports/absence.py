@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from torchmend.knowledge.imports import Witness, guards, removal_of, witnesses
 from torchmend.model.versions import numbers
 from torchmend.observe.imports.masking import mask_long_strings
-from torchmend.observe.imports.source import (
+from torchmend.observe.imports.module_text import (
     Source,
     has_word,
     running_text,
@@ -21,7 +21,7 @@ from torchmend.observe.imports.source import (
 from torchmend.observe.imports.values import Fault, Location, Module
 
 if TYPE_CHECKING:
-    from torchmend.observe.imports.world import World
+    from torchmend.observe.imports.simulation import World
 
 # Each starts with plain text, which the regular expression engine finds quickly.
 _BINDS_ANYWHERE = (

@@ -3,8 +3,8 @@
 import ast
 
 from torchmend.knowledge.imports import guards
+from torchmend.observe.imports.module_text import parse
 from torchmend.observe.imports.scan import may_fail
-from torchmend.observe.imports.source import parse
 from torchmend.observe.imports.values import (
     END,
     UNKNOWN,

@@ -21,7 +21,7 @@ from torchmend.observe.imports.values import (
 )
 
 if TYPE_CHECKING:
-    from torchmend.observe.imports.world import World
+    from torchmend.observe.imports.simulation import World
 
 _MAX_LENGTH = 10_000
 _TEXT_METHODS = {

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from torchmend.observe.imports import calls, data, library
+from torchmend.observe.imports import calls, data, standard_library
 from torchmend.observe.imports.masking import MASK
 from torchmend.observe.imports.values import (
     ABSENT,
@@ -110,7 +110,7 @@ def _name(frame: Frame, node: ast.Name) -> Value:
     if node.id == "__package__":
         return module.absolute(".")
     found = frame.world.names.value(module, node.id, frame.now)
-    return library.builtin(node.id) if found is ABSENT or found is MAYBE else found
+    return standard_library.builtin(node.id) if found is ABSENT or found is MAYBE else found
 
 
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
@@ -120,7 +120,7 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
 def _attribute_of(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
     world = frame.world
     if isinstance(owner, Library):
-        return library.attribute(world, owner, node.attr)
+        return standard_library.attribute(world, owner, node.attr)
     if not isinstance(owner, Module):
         value = data.attribute(owner, node.attr)
         world.doubts += value is UNKNOWN
@@ -148,7 +148,7 @@ def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
         callee = evaluate(frame, node.func)
     if _is_unpacking(node) or not (
         (is_method and owner is not UNKNOWN)
-        or (isinstance(callee, Library) and library.is_modelled(callee.name))
+        or (isinstance(callee, Library) and standard_library.is_modelled(callee.name))
         or (isinstance(callee, Function) and calls.is_worth_calling(frame, callee, value_needed))
     ):
         _pass_arguments(frame, node)
@@ -156,7 +156,7 @@ def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
         arguments = [evaluate(frame, each) for each in node.args]
         keywords = {each.arg or "": evaluate(frame, each.value) for each in node.keywords}
         if isinstance(callee, Library):
-            return library.call(world, callee.name, arguments, keywords, frame.at(node))
+            return standard_library.call(world, callee.name, arguments, keywords, frame.at(node))
         if isinstance(callee, Function):
             return calls.call_function(frame, callee, arguments, keywords, frame.at(node))
         result = data.call_method(owner, getattr(node.func, "attr", ""), arguments, keywords)

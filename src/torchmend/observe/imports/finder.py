@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from torchmend.knowledge.imports import standard_modules
 from torchmend.model.versions import numbers
-from torchmend.observe.imports.source import Source
+from torchmend.observe.imports.module_text import Source
 from torchmend.observe.imports.values import Module
 from torchmend.observe.site import Site
 

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 
 from torchmend.model.imports import Importer, ImportStep, Route
+from torchmend.observe.imports.module_text import Source
 from torchmend.observe.imports.packages import followed_packages, source_files, top_level_modules
 from torchmend.observe.imports.report import Owners
 from torchmend.observe.imports.roots import modules_of, room_to_work, roots_of, run_root
-from torchmend.observe.imports.source import Source
+from torchmend.observe.imports.simulation import World
 from torchmend.observe.imports.values import Location, Module, Raised
-from torchmend.observe.imports.world import World
 from torchmend.observe.site import Site
 
 _MAX_ROUNDS = 40

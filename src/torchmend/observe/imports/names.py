@@ -6,7 +6,7 @@ import builtins
 import re
 from typing import TYPE_CHECKING
 
-from torchmend.observe.imports.source import Source, Statement, word_offsets
+from torchmend.observe.imports.module_text import Source, Statement, word_offsets
 from torchmend.observe.imports.undecided import bound_names
 from torchmend.observe.imports.values import (
     ABSENT,
@@ -26,7 +26,7 @@ from torchmend.observe.imports.values import (
 )
 
 if TYPE_CHECKING:
-    from torchmend.observe.imports.world import World
+    from torchmend.observe.imports.simulation import World
 
 _SKIPPED = object()  # bound only in a branch that does not run
 _HEADER = re.compile(r"^(def|class|async def) +\w+(?:\(([\w., ]*)\))?", re.MULTILINE)

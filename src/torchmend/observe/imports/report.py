@@ -9,8 +9,8 @@ from torchmend.model.imports import ImportFailure, ImportReport, ImportStep, Rou
 from torchmend.observe.imports.packages import followed_packages
 from torchmend.observe.imports.roots import Root, modules_of, room_to_work, roots_of, run_root
 from torchmend.observe.imports.screening import Screening, cleared_roots, screen
+from torchmend.observe.imports.simulation import World
 from torchmend.observe.imports.values import Fault, Location, Module, Raised
-from torchmend.observe.imports.world import World
 from torchmend.observe.site import Site
 
 

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from torchmend.knowledge.imports import entries
+from torchmend.observe.imports.module_text import Statement, parse
 from torchmend.observe.imports.packages import main_module
-from torchmend.observe.imports.source import Statement, parse
+from torchmend.observe.imports.simulation import World
 from torchmend.observe.imports.values import Function, Location, Module, Raised
-from torchmend.observe.imports.world import World
 
 _MAX_RETRIES = 25
 _RECURSION_LIMIT = 3000

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from torchmend.observe.imports.source import Source, Statement, running_text
+from torchmend.observe.imports.module_text import Source, Statement, running_text
 from torchmend.observe.imports.values import (
     ABSENT,
     END,
@@ -20,7 +20,7 @@ from torchmend.observe.imports.values import (
 )
 
 if TYPE_CHECKING:
-    from torchmend.observe.imports.world import World
+    from torchmend.observe.imports.simulation import World
 
 _EVENT = re.compile(
     r"\n(?:from +([\w.]+) +import *(\([^)#]*(?:#.*\n[^)#]*)*\)|(?:.*\\\n)*[^\n#;]*)"

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from torchmend.knowledge.stack import is_stack
 from torchmend.observe.imports.packages import followed_packages
 from torchmend.observe.imports.roots import Root, modules_of, room_to_work, roots_of, run_root
+from torchmend.observe.imports.simulation import World
 from torchmend.observe.imports.values import Raised
-from torchmend.observe.imports.world import World
 from torchmend.observe.site import Site
 
 

@@ -10,7 +10,7 @@ from torchmend.knowledge.imports import guards
 from torchmend.model.versions import numbers
 from torchmend.observe.imports.calls import Returned
 from torchmend.observe.imports.expressions import assign, evaluate, forget, run_for_effect
-from torchmend.observe.imports.source import Statement, parse, with_hollow_functions
+from torchmend.observe.imports.module_text import Statement, parse, with_hollow_functions
 from torchmend.observe.imports.undecided import always_raises, leave_undecided, skip
 from torchmend.observe.imports.values import (
     MAYBE,

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from packaging.version import Version
 
 from torchmend.model.fault import Lack
-from torchmend.observe.imports.source import Source, Statement
+from torchmend.observe.imports.module_text import Source, Statement
 
 if TYPE_CHECKING:
-    from torchmend.observe.imports.world import World
+    from torchmend.observe.imports.simulation import World
 
 Value = Any
 _SCALARS = (str, int, float, type(None), Version)

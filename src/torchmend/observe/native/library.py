@@ -11,7 +11,7 @@ from torchmend.knowledge.libraries import family_of
 from torchmend.observe.binaries import fatbin
 from torchmend.observe.binaries.elf import ElfFile, Import, VersionNeed
 from torchmend.observe.binaries.pe import PeFile
-from torchmend.observe.binaries.source import BinaryError, DamagedError, Source, open_source
+from torchmend.observe.binaries.reader import BinaryError, DamagedError, Source, open_source
 from torchmend.system.files import FileView
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from torchmend.knowledge.libraries import family_of, stem
 from torchmend.observe.binaries.ld_cache import read_ld_cache
-from torchmend.observe.binaries.source import BinaryError, open_source
+from torchmend.observe.binaries.reader import BinaryError, open_source
 from torchmend.observe.native.inventory import Inventory
 from torchmend.observe.native.library import ElfLibrary
 from torchmend.observe.native.process import Pick, Problem, Process

@@ -4,11 +4,11 @@ import ast
 from collections.abc import Iterable
 
 from torchmend.knowledge.imports import aliases, scope
-from torchmend.observe.imports import calls, expressions, library, scan, statements
+from torchmend.observe.imports import calls, expressions, scan, standard_library, statements
 from torchmend.observe.imports.absence import Absence
 from torchmend.observe.imports.finder import Finder
+from torchmend.observe.imports.module_text import Statement
 from torchmend.observe.imports.names import Names
-from torchmend.observe.imports.source import Statement
 from torchmend.observe.imports.values import (
     ABSENT,
     END,
@@ -154,13 +154,13 @@ class World:
         return expressions.evaluate(frame, node)
 
     def builtin(self, name: str) -> Value:
-        return library.builtin(name)
+        return standard_library.builtin(name)
 
     def library_attribute(self, module: Library, name: str) -> Value:
-        return library.attribute(self, module, name)
+        return standard_library.attribute(self, module, name)
 
     def modelled(self, module: Module, name: str) -> Value:
-        return library.override(self, module, name)
+        return standard_library.override(self, module, name)
 
     def aside(self) -> "_Aside":
         """For work that really happens at another time than the running statement."""

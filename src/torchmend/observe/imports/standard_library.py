@@ -31,7 +31,7 @@ from torchmend.observe.imports.values import (
 )
 
 if TYPE_CHECKING:
-    from torchmend.observe.imports.world import World
+    from torchmend.observe.imports.simulation import World
 
 _NOT_FOUND = ("PackageNotFoundError", *MISSING_MODULE)
 _PLATFORMS = {
