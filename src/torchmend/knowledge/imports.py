@@ -14,7 +14,9 @@ class Entry:
 
 
 @record
-class Witness:
+class DynamicModules:
+    """Modules that get names from compiled code or a loop, and the files that list those."""
+
     modules: tuple[str, ...]
     source: str
     stubs: tuple[str, ...] = ()
@@ -43,8 +45,9 @@ def entries() -> tuple[Entry, ...]:
     return rows("imports", "entry", Entry)
 
 
-def witnesses() -> tuple[Witness, ...]:
-    return rows("imports", "witness", Witness)
+def dynamic_modules() -> tuple[DynamicModules, ...]:
+    """`witness` is the name of these rows in older tables."""
+    return rows("imports", "dynamic", DynamicModules) + rows("imports", "witness", DynamicModules)
 
 
 def standard_modules() -> tuple[StandardModules, ...]:

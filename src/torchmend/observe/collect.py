@@ -1,11 +1,9 @@
 """Takes a snapshot of an environment on disk. None of its packages is run."""
 
-import gc
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
@@ -25,6 +23,7 @@ from torchmend.observe.environment.search_path import with_search_path
 from torchmend.observe.environment.shadows import collect_shadows
 from torchmend.observe.environment.torch_build import read_torch_build
 from torchmend.observe.imports.collect import collect_imports, screen_imports
+from torchmend.observe.limits import analysis_limits
 from torchmend.observe.native.collect import collect_native
 from torchmend.observe.second_core import SecondCore
 from torchmend.observe.site import Site
@@ -61,7 +60,7 @@ def collect(
     if machine is None and not foreign:
         asking.start()
     site, reasons = _open(located, view or FileView())
-    with _collector_paused():
+    with analysis_limits():
         snapshot = _examine(site, reasons)
     if asking.ident:
         asking.join()
@@ -122,18 +121,6 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
         interrupted_change=interpreter.prefix and interrupted_change(site.view, interpreter.prefix),
     )
     return replace(snapshot, unchecked=tuple(unchecked))
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """The analyses build millions of objects that all stay alive; searching them finds nothing."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _has_no_compiler_hook(site: Site) -> bool:

@@ -1,27 +1,27 @@
 """Shares a first run's analyses with a helper process on a second processor core.
 
 The helper takes the jobs from the first on. We ask for them from the last on, and do whichever it
-has not reached, so the two meet in the middle. If it fails, we merely do them all.
+has not reached or has failed at. A thread pool feeds it, because the workers of a process pool
+would run the caller's script again, and the .pth files of the environment that we examine.
 """
 
 import gc
 import json
-import os
 import sys
-import threading
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from contextlib import ExitStack, suppress
+from pickle import dumps, load
+from typing import IO, TYPE_CHECKING, Any, TypeVar, cast
 
 from torchmend.observe.site import Site
 from torchmend.system.processes import own_python, usable_cores
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
     from subprocess import Popen
 
 T = TypeVar("T")
 _TIMEOUT_S = 60
-_GRACE_S = 2
 # A real torch has a RECORD of over 1 MB. Without one, we are done before a helper has started.
 _LARGE_RECORD_BYTES = 200_000
 _START = (
@@ -30,86 +30,59 @@ _START = (
 )
 
 
-class SecondCore:
+class SecondCore(ExitStack):
+    """Leave it before anything is mended: Windows locks the files that the helper has open."""
+
     def __init__(self, site: Site, *jobs: Callable[[Site], Any]) -> None:
         """The jobs must be importable by name, and depend on nothing but the site."""
+        super().__init__()
         self._site, self._jobs = site, jobs
-        self._results: list[Any] = []
-        self._news = threading.Condition()
-        self._working = False
-        self._helper: tuple[Popen[bytes], threading.Thread] | None = None
-
-    def __enter__(self) -> "SecondCore":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        """It must be gone before anything is mended: Windows locks the files that it has open."""
-        if self._helper:
-            child, listener = self._helper
-            child.kill()
-            listener.join(_GRACE_S)
+        self._futures: dict[Callable[[Site], Any], Future[Any]] = {}
 
     def start(self) -> None:
-        python = own_python()
-        if python is None or usable_cores() < 2 or not _is_large(self._site):
+        python, site = own_python(), self._site
+        if python is None or usable_cores() < 2 or not _is_large(site):
             return
-        import pickle
+        from concurrent.futures import ThreadPoolExecutor
         from subprocess import DEVNULL, PIPE, Popen
 
-        command = [*python, "-c", _START, json.dumps(sys.path, default=str)]
-        try:
-            child = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
-        except (OSError, ValueError):
-            return
-        order = pickle.dumps((self._site, self._jobs))
-        listener = threading.Thread(target=self._listen, args=(child, order), daemon=True)
-        self._helper, self._working = (child, listener), True
-        listener.start()
+        with suppress(OSError, ValueError):
+            command = [*python, "-c", _START, json.dumps(sys.path, default=str)]
+            self.enter_context(suppress(OSError))  # from closing the pipe to a dead helper
+            child = self.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))
+            pool = self.enter_context(ThreadPoolExecutor(1))
+            self.callback(child.kill)
+            self._futures = {
+                job: pool.submit(_ask, child, dumps((site, job))) for job in self._jobs
+            }
 
     def result(self, job: Callable[[Site], T]) -> T:
-        position = self._jobs.index(job)
-        with self._news:
-            self._news.wait_for(
-                lambda: len(self._results) != position or not self._working, _TIMEOUT_S
-            )
-        if position < len(self._results):
-            result, seen = self._results[position]
-            self._site.view.adopt(seen)
-            return cast(T, result)
+        future = self._futures.get(job)
+        if future and not future.cancel():
+            # Unpickling what a dying process wrote can raise nearly anything.
+            with suppress(Exception):
+                result, seen = future.result(_TIMEOUT_S)
+                self._site.view.adopt(seen)
+                return cast(T, result)
         return job(self._site)
 
-    def _listen(self, child: "Popen[bytes]", order: bytes) -> None:
-        import pickle
 
-        assert child.stdin
-        assert child.stdout
-        # Unpickling what a dying process wrote can raise nearly anything.
-        with suppress(Exception), child:
-            child.stdin.write(order)
-            child.stdin.close()
-            for _ in self._jobs:
-                result = pickle.load(child.stdout)
-                with self._news:
-                    self._results.append(result)
-                    self._news.notify()
-        with self._news:
-            self._working = False
-            self._news.notify()
+def _ask(child: "Popen[bytes]", order: bytes) -> Any:
+    stdin, stdout = cast(IO[bytes], child.stdin), cast(IO[bytes], child.stdout)
+    stdin.write(order)
+    stdin.flush()
+    return load(stdout)
 
 
 def serve() -> None:
-    """The helper's whole life."""
-    import pickle
-
+    """The helper's whole life. It is killed, or finds its input closed."""
     gc.disable()
-    site, jobs = pickle.loads(sys.stdin.buffer.read())
-    for job in jobs:
+    while True:
+        site, job = load(sys.stdin.buffer)
         with site.view.watch() as watched:
             result = job(site)
-        seen = {path: site.view.first_identity(path) for path in watched}
-        sys.stdout.buffer.write(pickle.dumps((result, seen)))
+        sys.stdout.buffer.write(dumps((result, {p: site.view.first_identity(p) for p in watched})))
         sys.stdout.buffer.flush()
-    os._exit(0)  # freeing its objects one by one would take the core from the parent
 
 
 def _is_large(site: Site) -> bool:

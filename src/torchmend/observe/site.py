@@ -3,21 +3,22 @@
 import csv
 import os
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
-from typing import NamedTuple
 
 from torchmend.model.environment import Distribution, Interpreter, Platform, TorchBuild
+from torchmend.model.record import record
 from torchmend.system.files import FileView
 
 
-class RecordedFile(NamedTuple):
+@record
+class RecordedFile:
     path: str  # as RECORD has it: relative to the distribution's location, with forward slashes
     digest: str  # "sha256=...", or ""
     size: int | None
 
 
-@dataclass(frozen=True)
+@record
 class Site:
     view: FileView
     platform: Platform
@@ -26,7 +27,7 @@ class Site:
     distributions: tuple[Distribution, ...]  # in search order
     torch: TorchBuild | None
     variables: dict[str, str]  # the environment variables that matter; empty if foreign
-    _records: dict[str, tuple[RecordedFile, ...]] = field(default_factory=dict, repr=False)
+    _records: dict[str, tuple[RecordedFile, ...]] = field(default_factory=dict)
 
     @cached_property
     def installed(self) -> dict[str, Distribution]:

@@ -9,7 +9,7 @@ from elftools.elf.elffile import ELFFile
 from torchmend.observe.binaries import fatbin
 from torchmend.observe.binaries.elf import ElfFile
 from torchmend.observe.binaries.pe import PeFile
-from torchmend.observe.binaries.reader import open_source
+from torchmend.observe.binaries.reader import open_binary
 
 
 def assert_pe_agrees(path):
@@ -29,8 +29,8 @@ def assert_pe_agrees(path):
         version = ".".join(map(str, parts))
     header = theirs.OPTIONAL_HEADER
     theirs.close()
-    with open_source(str(path)) as source:
-        ours = PeFile(source)
+    with open_binary(str(path)) as reader:
+        ours = PeFile(reader)
         assert {name: set(ours.imports(name)) for name in ours.libraries()} == imports
         assert ours.delayed_libraries() == tuple(entry.dll.decode().lower() for entry in delayed)
         assert set(ours.exports()) == {symbol.name for symbol in exports if symbol.name}
@@ -41,8 +41,8 @@ def assert_pe_agrees(path):
 
 
 def assert_elf_agrees(path):
-    with open(path, "rb") as stream, open_source(str(path)) as source:
-        theirs, ours = ELFFile(stream), ElfFile(source)
+    with open(path, "rb") as stream, open_binary(str(path)) as reader:
+        theirs, ours = ELFFile(stream), ElfFile(reader)
         tags = list(theirs.get_section_by_name(".dynamic").iter_tags())
         assert ours.libraries() == tuple(tag.needed for tag in tags if hasattr(tag, "needed"))
         for name in ("soname", "rpath", "runpath"):
@@ -59,7 +59,7 @@ def assert_elf_agrees(path):
             is_global = {s.name.encode() for s in sample if s["st_info"]["bind"] != "STB_LOCAL"}
             asked = is_global | {name + b"x" for name in is_global}
             assert ours.looked_up(asked) == asked & set(exports)
-        assert [(s.name, s.weak, s.need and s.need[:2]) for s in ours.imports()] == [
+        assert [(name, weak, n and (n.library, n.version)) for name, weak, n in ours.imports()] == [
             (s.name.encode(), s["st_info"]["bind"] == "STB_WEAK", _need(theirs, index))
             for index, s in symbols
             if s["st_shndx"] == "SHN_UNDEF"
@@ -74,9 +74,9 @@ def _need(file, index):
 
 
 def assert_gpu_code_agrees(path, cuobjdump):
-    with open_source(str(path)) as source:
-        file = PeFile(source) if source.read(0, 2) == b"MZ" else ElfFile(source)
-        ours = set().union(*fatbin.containers(source, file.section(fatbin.SECTION)))
+    with open_binary(str(path)) as reader:
+        file = PeFile(reader) if reader.read(0, 2) == b"MZ" else ElfFile(reader)
+        ours = set().union(*fatbin.containers(reader, file.section(fatbin.SECTION)))
     theirs = set()
     for kind, option in (("sm", "--list-elf"), ("compute", "--list-ptx")):
         listing = subprocess.run([cuobjdump, option, path], capture_output=True, text=True).stdout

@@ -11,7 +11,7 @@ from tests.observe.binaries import samples
 from torchmend.observe.binaries import fatbin
 from torchmend.observe.binaries.elf import ElfFile
 from torchmend.observe.binaries.pe import PeFile
-from torchmend.observe.binaries.reader import BinaryError, Source
+from torchmend.observe.binaries.reader import BinaryError, BinaryReader
 
 GPU_CODE = samples.fatbin(["sm_80", "compute_80"], ["sm_90a"])
 EXTREMES = (b"\xff" * 8, b"\xff\xff\xff\x7f", b"\xff\xff", b"\x80", bytes(4), b"\x01")
@@ -20,7 +20,7 @@ ROUNDS = 1500
 
 def gpu_code(file):
     section = file.section(fatbin.SECTION)
-    return section and list(fatbin.containers(file.source, section))
+    return section and list(fatbin.containers(file.reader, section))
 
 
 def pe_imports(file):
@@ -51,7 +51,7 @@ def assert_survives(data, reader, reads):
     try:
         for copy in damaged_copies(data):
             with contextlib.suppress(BinaryError):
-                file = reader(Source(io.BytesIO(copy)))
+                file = reader(BinaryReader(io.BytesIO(copy)))
                 for read in reads:
                     with contextlib.suppress(BinaryError):
                         read(file)
@@ -79,4 +79,4 @@ def test_damaged_elf_files(tmp_path):
 
 def test_a_huge_count_is_refused_before_anything_is_allocated():
     with pytest.raises(BinaryError, match="implausibly large"):
-        Source(io.BytesIO(bytes(64))).records("<Q", 0, 2**40)
+        BinaryReader(io.BytesIO(bytes(64))).records("<Q", 0, 2**40)

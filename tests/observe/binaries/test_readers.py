@@ -8,7 +8,7 @@ from tests.observe.binaries import oracles, samples
 from tests.observe.binaries.samples import needs_elf_compiler
 from torchmend.observe.binaries import elf, fatbin, pe
 from torchmend.observe.binaries.ld_cache import read_ld_cache
-from torchmend.observe.binaries.reader import BinaryError, DamagedError, Span, names_at, open_source
+from torchmend.observe.binaries.reader import BinaryError, DamagedError, Span, names_at, open_binary
 
 
 def test_pe_tables_agree_with_pefile(tmp_path):
@@ -17,8 +17,8 @@ def test_pe_tables_agree_with_pefile(tmp_path):
     extras = {"delayed": ["nvcuda.dll"], "forwarders": {"b": "other.c"}, "linker": (14, 44)}
     path.write_bytes(samples.pe(imports, ["a", "z"], version="14.29.30139.7", **extras))
     oracles.assert_pe_agrees(path)
-    with open_source(str(path)) as source:
-        file = pe.PeFile(source)
+    with open_binary(str(path)) as reader:
+        file = pe.PeFile(reader)
         assert file.imports("c10.dll") == [b"?f@c10@@YAXXZ", b"#7"]
         assert file.forwarders() == {b"b": b"other.c"}
         assert file.delayed_libraries() == ("nvcuda.dll",)
@@ -39,10 +39,10 @@ def test_elf_tables_agree_with_pyelftools(tmp_path):
     user = samples.elf(tmp_path / "u.so", ["g"], ["f"], weak=["w"], links=[provider], runpath="/y")
     oracles.assert_elf_agrees(provider)
     oracles.assert_elf_agrees(user)
-    with open_source(str(user)) as source:
-        imports = {symbol.name: symbol for symbol in elf.ElfFile(source).imports()}
-    assert imports[b"f"].need[:2] == ("libp.so.1", "P_2")
-    assert imports[b"w"].weak
+    with open_binary(str(user)) as reader:
+        imports = {name: (weak, need) for name, weak, need in elf.ElfFile(reader).imports()}
+    assert imports[b"f"] == (False, elf.VersionNeed("libp.so.1", "P_2", weak=False))
+    assert imports[b"w"] == (True, None)
 
 
 @pytest.mark.parametrize("content", [b"", b"text", b"MZ" + bytes(200), b"\x7fELF"])
@@ -56,8 +56,8 @@ def test_other_files_have_no_machine_or_version(tmp_path, content):
 def test_a_cut_file_is_damaged(tmp_path):
     path = tmp_path / "a.dll"
     path.write_bytes(samples.pe(exports=["a"])[:-1])
-    with pytest.raises(DamagedError, match="cut short"), open_source(str(path)) as source:
-        pe.PeFile(source)
+    with pytest.raises(DamagedError, match="cut short"), open_binary(str(path)) as reader:
+        pe.PeFile(reader)
 
 
 @pytest.mark.parametrize("padding", [0, 24])
@@ -65,15 +65,15 @@ def test_fat_binaries_give_the_targets_of_each_container(tmp_path, padding):
     expected = [{"sm_86", "compute_90"}, set(), {"sm_90a", "sm_100f"}]
     data = samples.fatbin(*expected, padding=padding)
     (tmp_path / "f").write_bytes(data)
-    with open_source(str(tmp_path / "f")) as source:
-        assert list(fatbin.containers(source, Span(0, len(data)))) == expected
+    with open_binary(str(tmp_path / "f")) as reader:
+        assert list(fatbin.containers(reader, Span(0, len(data)))) == expected
 
 
 def test_text_is_found_across_chunks(tmp_path):
     (tmp_path / "f").write_bytes(bytes(2**20 - 3) + b"needle" + bytes(9))
-    with open_source(str(tmp_path / "f")) as source:
-        assert source.contains(Span(0, 2**21), b"needle")
-        assert not source.contains(Span(0, 2**20), b"needle")
+    with open_binary(str(tmp_path / "f")) as reader:
+        assert reader.contains(Span(0, 2**21), b"needle")
+        assert not reader.contains(Span(0, 2**20), b"needle")
 
 
 def test_names_cannot_multiply_a_table():
@@ -85,8 +85,8 @@ def test_ld_cache_keeps_the_order_of_paths(tmp_path):
     rows = struct.pack("<iII12x", 3, 96, 104) + struct.pack("<iII12x", 3, 96, 107)
     header = b"glibc-ld.so.cache1.1" + struct.pack("<I24x", 2)
     (tmp_path / "cache").write_bytes(b"old format." + header + rows + b"liba.so\0/b\0/a\0")
-    with open_source(str(tmp_path / "cache")) as source:
-        assert read_ld_cache(source) == {"liba.so": ["/b", "/a"]}
+    with open_binary(str(tmp_path / "cache")) as reader:
+        assert read_ld_cache(reader) == {"liba.so": ["/b", "/a"]}
 
 
 @pytest.mark.lab

@@ -1,6 +1,7 @@
 """The helper process of a first run: it may be quick, slow or dead, and the answer is the same."""
 
 import os
+import subprocess
 import sys
 import time
 
@@ -45,12 +46,26 @@ def test_the_helper_does_the_first_job(env):
         assert helper.result(process_id) != os.getpid()
 
 
-def test_a_job_that_it_has_not_reached_is_done_here_and_it_is_ended(env):
+def test_a_job_that_it_has_not_reached_is_done_here_and_it_is_ended(env, monkeypatch):
+    children, start = [], subprocess.Popen.__enter__
+    monkeypatch.setattr(subprocess.Popen, "__enter__", lambda c: children.append(c) or start(c))
     with SecondCore(site_of(env), never_ends, process_id) as helper:
         helper.start()
         assert helper.result(process_id) == os.getpid()
-    child, _ = helper._helper
-    assert child.poll() is not None
+    assert [child.poll() is not None for child in children] == [True]
+
+
+def test_a_callers_unguarded_script_runs_once(env, tmp_path):
+    script = tmp_path / "caller.py"
+    script.write_text(
+        "import sys, torchmend\n"
+        "from torchmend.observe import second_core\n"
+        "second_core.usable_cores, second_core._LARGE_RECORD_BYTES = lambda: 2, 0\n"
+        "print('.', end='', file=open(sys.argv[2], 'a'), flush=True)\n"
+        "torchmend.check(python=sys.argv[1])\n"
+    )
+    subprocess.run([sys.executable, script, env.python, tmp_path / "runs"], check=True)
+    assert (tmp_path / "runs").read_text() == "."
 
 
 @pytest.mark.parametrize("job", [dies_in_the_helper, prints_in_the_helper])

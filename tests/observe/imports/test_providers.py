@@ -11,7 +11,7 @@ from tests.observe.imports.worlds import add, environment, failures, real_error
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import locate
 from torchmend.observe.imports import masking
-from torchmend.observe.imports.module_text import Source
+from torchmend.observe.imports.module_text import ModuleText
 from torchmend.system.files import OverlayView
 
 HOOK = """
@@ -176,7 +176,7 @@ PIECES = [
 @given(st.lists(st.sampled_from(PIECES), max_size=30))
 def test_masking_keeps_the_count_of_lines(pieces):
     text = "".join(pieces) + "\n"
-    source = Source(text.encode())
+    source = ModuleText(text.encode())
     assert source.line(len(source.code)) == text.count("\n") + 1
     statements = source.statements_with([""])
     assert all(source.code.startswith(each.text, each.offset) for each in statements)

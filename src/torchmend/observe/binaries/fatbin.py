@@ -1,12 +1,12 @@
 """The GPU architectures in a CUDA fat binary.
 
-The section is a row of containers, one for each compiled source file. A container has one entry
+The section is a row of containers, one for each compiled reader file. A container has one entry
 for each target. Only the payloads are ever compressed, so the headers tell all that is needed.
 """
 
 from collections.abc import Iterator
 
-from torchmend.observe.binaries.reader import BinaryError, Source, Span
+from torchmend.observe.binaries.reader import BinaryError, BinaryReader, Span
 
 SECTION = ".nv_fatbin"
 _MAGIC = b"\x50\xed\x55\xba"
@@ -17,26 +17,26 @@ _MAX_PADDING = 4096
 _MAX_ENTRIES = 4096
 
 
-def containers(source: Source, section: Span) -> Iterator[frozenset[str]]:
+def containers(reader: BinaryReader, section: Span) -> Iterator[frozenset[str]]:
     """The targets of each container: "sm_86" is machine code, "compute_90" is PTX."""
     offset, end = section.offset, section.offset + section.size
     while offset + _CONTAINER_BYTES <= end:
-        gap = source.read(offset, min(_MAX_PADDING, end - offset)).find(_MAGIC)
+        gap = reader.read(offset, min(_MAX_PADDING, end - offset)).find(_MAGIC)
         if gap < 0:
             return
-        header_size, size = source.unpack("<6xHQ", offset + gap)
+        header_size, size = reader.unpack("<6xHQ", offset + gap)
         start = offset + gap + header_size
         offset = start + size
         if header_size < _CONTAINER_BYTES or offset > end:
             raise BinaryError("a container of GPU code overruns its section")
-        yield frozenset(_targets(source, start, offset))
+        yield frozenset(_targets(reader, start, offset))
 
 
-def _targets(source: Source, offset: int, end: int) -> Iterator[str]:
+def _targets(reader: BinaryReader, offset: int, end: int) -> Iterator[str]:
     for _ in range(_MAX_ENTRIES):
         if offset + _ENTRY_BYTES > end:
             return
-        kind, header_size, size, architecture, flags = source.unpack("<H2xIQ12xI8xQ", offset)
+        kind, header_size, size, architecture, flags = reader.unpack("<H2xIQ12xI8xQ", offset)
         if header_size < _ENTRY_BYTES:
             raise BinaryError("an entry of GPU code has no header")
         if kind in _KINDS:

@@ -2,17 +2,17 @@
 
 import struct
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
+from torchmend.model.record import record
 from torchmend.observe.binaries.reader import (
     MAX_SYMBOLS,
     BinaryError,
+    BinaryReader,
     DamagedError,
-    Source,
     Span,
     at_most,
     names_at,
-    open_source,
+    open_binary,
 )
 
 _MACHINES = {0x8664: "x86_64", 0xAA64: "aarch64", 0x14C: "x86"}
@@ -24,7 +24,8 @@ _MAX_ORDINALS = 65536
 _MAX_SYMBOL_BYTES = 8192
 
 
-class _Section(NamedTuple):
+@record
+class _Section:
     name: bytes
     memory_size: int
     address: int
@@ -35,15 +36,15 @@ class _Section(NamedTuple):
 class PeFile:
     """A symbol is its name, or b"#12" for the ordinal 12. Library names are in lower case."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        start = source.read_up_to(0, 96)
+    def __init__(self, reader: BinaryReader) -> None:
+        self.reader = reader
+        start = reader.read_up_to(0, 96)
         if len(start) < 64 or start[:2] != b"MZ":
             raise DamagedError("it is not a Windows library")
         self.is_wine_builtin = start[64:].startswith(b"Wine ")
         header = int.from_bytes(start[60:64], "little")
-        source.require(header + 28)
-        signature, machine, sections, optional_size, magic, *linker = source.unpack(
+        reader.require(header + 28)
+        signature, machine, sections, optional_size, magic, *linker = reader.unpack(
             "<4sHH12xH2xHBB", header
         )
         if signature != b"PE\0\0" or magic not in (0x10B, 0x20B):
@@ -52,13 +53,13 @@ class PeFile:
         self.linker: tuple[int, ...] = tuple(linker)
         self._pointer = "<Q" if magic == 0x20B else "<I"
         table = header + 24 + optional_size
-        source.require(table + 40 * sections)
-        self._sections = [_Section(*row) for row in source.records("<8s4I16x", table, sections)]
-        source.require(max((s.offset + s.size for s in self._sections if s.size), default=0))
+        reader.require(table + 40 * sections)
+        self._sections = [_Section(*row) for row in reader.records("<8s4I16x", table, sections)]
+        reader.require(max((s.offset + s.size for s in self._sections if s.size), default=0))
         at_most(sections, 1024, "sections")
         directories = header + (136 if magic == 0x20B else 120)
-        (count,) = source.unpack("<I", directories - 4)
-        self._directories = list(source.records("<II", directories, min(count, 16)))
+        (count,) = reader.unpack("<I", directories - 4)
+        self._directories = list(reader.records("<II", directories, min(count, 16)))
 
     def section(self, name: str) -> Span | None:
         wanted = name.encode()[:8].ljust(8, b"\0")
@@ -115,14 +116,14 @@ class PeFile:
         root, entry = self._offset(address), 0
         for wanted in (_VERSION_RESOURCE, None, None):  # type, then any name, then any language
             folder = root + (entry & 0x7FFFFFFF)
-            rows = self.source.records(
-                "<II", folder + 16, sum(self.source.unpack("<12xHH", folder))
+            rows = self.reader.records(
+                "<II", folder + 16, sum(self.reader.unpack("<12xHH", folder))
             )
             entry = next((child for name, child in rows if wanted in (name, None)), 0)
             if not entry:
                 return None
-        (data,) = self.source.unpack("<I", root + entry)
-        fixed = self.source.read_up_to(self._offset(data), 128).partition(_VERSION_SIGNATURE)[2]
+        (data,) = self.reader.unpack("<I", root + entry)
+        fixed = self.reader.read_up_to(self._offset(data), 128).partition(_VERSION_SIGNATURE)[2]
         if len(fixed) < 12:
             return None
         minor, major, revision, build = struct.unpack_from("<4x4H", fixed)
@@ -138,11 +139,11 @@ class PeFile:
         raise BinaryError("an address lies in no section")
 
     def _array(self, kind: str, address: int, count: int) -> tuple[int, ...]:
-        return self.source.unpack(f"<{count}{kind}", self._offset(address)) if count else ()
+        return self.reader.unpack(f"<{count}{kind}", self._offset(address)) if count else ()
 
     def _export_header(self) -> tuple[int, ...]:
         address, _ = self._directory(_EXPORTS)
-        return self.source.unpack("<16x6I", self._offset(address)) if address else (0,) * 6
+        return self.reader.unpack("<16x6I", self._offset(address)) if address else (0,) * 6
 
     def _descriptors(self, directory: int, layout: str) -> list[tuple[int, ...]]:
         address, _ = self._directory(directory)
@@ -153,7 +154,7 @@ class PeFile:
             yield self._library_name(name), lookup or bound
 
     def _library_name(self, address: int) -> str:
-        return self.source.text(self._offset(address)).lower()
+        return self.reader.text(self._offset(address)).lower()
 
     def _thunks(self, address: int) -> list[int]:
         return [entry for (entry,) in self._until_zero(self._pointer, address, _MAX_ORDINALS)]
@@ -163,8 +164,8 @@ class PeFile:
         start, size = self._offset(address), struct.calcsize(layout)
         while len(rows) <= limit:
             offset = start + size * len(rows)
-            count = max(1, min(64, (self.source.size - offset) // size))
-            for row in self.source.records(layout, offset, count):
+            count = max(1, min(64, (self.reader.size - offset) // size))
+            for row in self.reader.records(layout, offset, count):
                 if not any(row):
                     return rows
                 rows.append(row)
@@ -178,15 +179,15 @@ class PeFile:
         start = self._offset(first)
         if self._offset(last) - start != last - first:
             raise BinaryError("its names are spread over several sections")
-        table = self.source.read_up_to(start, last - first + _MAX_SYMBOL_BYTES)
+        table = self.reader.read_up_to(start, last - first + _MAX_SYMBOL_BYTES)
         return names_at(table, [address - first for address in addresses])
 
 
 def file_version(path: str) -> str | None:
     """Such as "14.29.30139.0"; None if the file has none or cannot be read."""
     try:
-        with open_source(path) as source:
-            return PeFile(source).version()
+        with open_binary(path) as reader:
+            return PeFile(reader).version()
     except BinaryError:
         return None
 
@@ -194,7 +195,7 @@ def file_version(path: str) -> str | None:
 def machine_type(path: str) -> str | None:
     """Usually "x86_64", "aarch64" or "x86"; None if it is not a readable PE file."""
     try:
-        with open_source(path) as source:
-            return PeFile(source).machine
+        with open_binary(path) as reader:
+            return PeFile(reader).machine
     except BinaryError:
         return None

@@ -9,7 +9,9 @@ import stat
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
+
+from torchmend.model.record import record
 
 MAX_TABLE_BYTES = 64 * 1024 * 1024
 MAX_SYMBOLS = 1_000_000
@@ -25,12 +27,13 @@ class DamagedError(BinaryError):
     """No loader would accept the file."""
 
 
-class Span(NamedTuple):
+@record
+class Span:
     offset: int
     size: int
 
 
-class Source:
+class BinaryReader:
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
         self.size = stream.seek(0, os.SEEK_END)
@@ -77,13 +80,13 @@ class Source:
 
 
 @contextmanager
-def open_source(path: str) -> Iterator[Source]:
+def open_binary(path: str) -> Iterator[BinaryReader]:
     """Whatever goes wrong with the file inside the block is raised as a BinaryError."""
     try:
         if "\0" in path or not stat.S_ISREG(os.stat(path).st_mode):
             raise BinaryError("it is not a regular file")
         with open(path, "rb", buffering=4096) as stream:
-            yield Source(stream)
+            yield BinaryReader(stream)
     except OSError as error:
         raise BinaryError(error.strerror or str(error)) from None
 

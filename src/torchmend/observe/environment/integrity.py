@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from torchmend.knowledge.stack import belongs_to_stack, flavours
 from torchmend.model.environment import Distribution, FileFault
@@ -20,11 +19,6 @@ _DISPENSABLE = re.compile(
 _EXAMPLES = 3
 
 
-@dataclass(frozen=True)
-class _Faults:
-    found: tuple[FileFault, ...]
-
-
 def collect_file_faults(site: Site) -> tuple[FileFault, ...]:
     flavoured = {name for group in flavours() for name in group.names}
     examined = [
@@ -35,9 +29,8 @@ def collect_file_faults(site: Site) -> tuple[FileFault, ...]:
         if distribution.installer != "conda" and not distribution.editable
     ]
     inputs = [(distribution.name, distribution.metadata_path) for distribution in examined]
-    return remember(
-        "integrity", inputs, site.view, _Faults, lambda: _Faults(tuple(_faults(site, examined)))
-    ).found
+    kind = tuple[FileFault, ...]
+    return remember("integrity", inputs, site.view, kind, lambda: tuple(_faults(site, examined)))
 
 
 def _faults(site: Site, examined: list[Distribution]) -> Iterator[FileFault]:

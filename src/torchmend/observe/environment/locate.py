@@ -6,10 +6,11 @@ import os
 import re
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torchmend.knowledge.applications import Setting, layouts, settings
 from torchmend.model.errors import InputError
+from torchmend.model.record import record
 
 _INTERPRETERS = (
     "Scripts/python.exe",
@@ -24,7 +25,7 @@ _TOOL_RECEIPTS = ("uv-receipt.toml", "pipx_metadata.json")
 _UV_CACHE = re.compile(r"[\\/](archive|environments|builds)-v\d+[\\/]")
 
 
-@dataclass(frozen=True)
+@record
 class Located:
     executable: str  # absolute, with links left alone: a venv is known by its link
     because: str

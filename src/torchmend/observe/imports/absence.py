@@ -1,27 +1,17 @@
 """The ways in which a name or a module can exist without a statement that plainly makes it."""
 
-from __future__ import annotations
-
 import fnmatch
 import mmap
 import os
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from torchmend.knowledge.imports import Witness, guards, removal_of, witnesses
+from torchmend.knowledge.imports import DynamicModules, dynamic_modules, guards, removal_of
 from torchmend.model.versions import numbers
+from torchmend.observe.imports.finder import Finder
 from torchmend.observe.imports.masking import mask_long_strings
-from torchmend.observe.imports.module_text import (
-    Source,
-    has_word,
-    running_text,
-    word_offsets,
-)
-from torchmend.observe.imports.values import Fault, Location, Module
-
-if TYPE_CHECKING:
-    from torchmend.observe.imports.simulation import World
+from torchmend.observe.imports.module_text import ModuleText, has_word, running_text, word_offsets
+from torchmend.observe.imports.modules import Location, Module, Reason
 
 # Each starts with plain text, which the regular expression engine finds quickly.
 _BINDS_ANYWHERE = (
@@ -51,51 +41,51 @@ _NEARBY = 500  # characters
 
 
 class Absence:
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._view = world.site.view
-        self._texts: dict[Witness, tuple[set[str] | None, str]] = {}
+    def __init__(self, finder: Finder) -> None:
+        self.finder = finder
+        self._view = finder.site.view
+        self._texts: dict[DynamicModules, tuple[set[str] | None, str]] = {}
         self._templates: dict[Module, tuple[str, ...]] = {}
-        self._witnesses = {name: row for row in witnesses() for name in row.modules}
-        self._patched: dict[tuple[Fault, str], bool] = {}
-        self._dynamic: dict[Module, bool] = {}
+        self._rows = {name: row for row in dynamic_modules() for name in row.modules}
+        self._patched: dict[tuple[Reason, str], bool] = {}
+        self._binds_unseen: dict[Module, bool] = {}
 
     def is_readable(self, module: Module) -> bool:
         """Whether its text, or the files that vouch for it, can show that it lacks a name."""
-        return module.source is not None or self.witness(module.name) is not None
+        return module.source is not None or self.dynamic(module.name) is not None
 
     def is_known_to_be_gone(self, module: Module, name: str) -> bool:
         """For modules too dynamic to judge; no statement in them binds the name."""
         row = removal_of(f"{module.name}.{name}")
         if row is None or row.name != f"{module.name}.{name}":
             return False
-        owner = self._world.site.installed.get(row.package)
+        owner = self.finder.site.installed.get(row.package)
         return owner is not None and numbers(owner.version) >= numbers(row.removed_in)
 
-    def is_witnessed(self, module: Module, name: str) -> bool:
+    def is_declared(self, module: Module, name: str) -> bool:
         """Whether stubs, headers or a template know a name that code may add."""
-        witness = self.witness(module.name)
-        if witness is None:
+        row = self.dynamic(module.name)
+        if row is None:
             stub = self._view.read_text(f"{module.path}i") if self._has_stub(module) else None
             return stub is not None and has_word(stub, name)
         if module.source and module not in self._templates:
             self._templates[module] = tuple(_NAME_TEMPLATE.findall(module.source.code))
         if name.startswith(self._templates.get(module, ())):
             return True
-        declared, headers = self._witness_texts(witness, module)
-        if witness.stubs and (declared is None or name in declared):
+        declared, headers = self._declarations(row, module)
+        if row.stubs and (declared is None or name in declared):
             return True
         return has_word(headers, name.lower())
 
     def is_in_binaries(self, module: Module, name: str) -> bool:
         """The slowest question, so the last to ask."""
-        witness = self.witness(module.name)
-        if witness is None:
+        row = self.dynamic(module.name)
+        if row is None:
             return False
         if name.isalnum() and name.islower() and module.source:
-            return name in witness.words  # a plain word is in every binary by chance
-        binaries = self._files(module, witness.binaries)
-        if witness.binaries and not binaries:
+            return name in row.words  # a plain word is in every binary by chance
+        binaries = self._files(module, row.binaries)
+        if row.binaries and not binaries:
             return True
         return any(self._binary_holds(path, name) for path in binaries)
 
@@ -103,16 +93,16 @@ class Absence:
         if module.source is None:
             return False
         code = module.source.code
-        if self.witness(module.name):
+        if self.dynamic(module.name):
             return _is_quoted(code, name)
-        if module not in self._dynamic:
-            self._dynamic[module] = any(
+        if module not in self._binds_unseen:
+            self._binds_unseen[module] = any(
                 pattern.search(code) for pattern in _BINDS_ANYWHERE
             ) or bool(_BINDS_AT_TOP_LEVEL.search(running_text(code)))
         # A decorator or a loop may export under a name that is written only as a string.
-        return self._dynamic[module] or _is_quoted(code, name)
+        return self._binds_unseen[module] or _is_quoted(code, name)
 
-    def lazy_module_lacks(self, module: Module, source: Source, name: str) -> bool:
+    def lazy_module_lacks(self, module: Module, source: ModuleText, name: str) -> bool:
         if (
             name.startswith("__")
             or name.endswith(guards("lazy_fallbacks"))
@@ -123,7 +113,7 @@ class Absence:
             return False  # a probe for a submodule, not worth a search of every file
         quoted = f'"{name}"'.encode()
         for written in _STAR.findall(source.code):
-            origin = self._world.find(module.absolute("." + written))
+            origin = self.finder.find(module.absolute("." + written))
             if origin is None or origin.path is None:
                 continue  # the block never runs, so a misspelt module goes unnoticed there
             paths = (
@@ -138,71 +128,65 @@ class Absence:
     def lacks_module(self, parent: Module, leaf: str) -> bool:
         """The parent's folder has no such file: is that the last word?"""
         if parent.path is None:
-            return self._world.finder.sees_everything
-        source = self._world.finder.read(parent)
+            return self.finder.sees_everything
+        source = self.finder.read(parent)
         if source is None:
             return False
-        if parent.top not in self._world.followed and self._world.finder.has_compiled(parent):
+        if parent.top not in self.finder.followed and self.finder.has_compiled(parent):
             return False  # compiled code can make submodules
-        plain = source.lazy_from is None and not self.witness(parent.name)
+        plain = source.lazy_from is None and not self.dynamic(parent.name)
         if plain and _ADDS_MODULES.search(source.code):
             return False
         return not any(_may_serve(ancestor, leaf) for ancestor in self._lineage(parent))
 
-    def is_patched(self, fault: Fault, chain: tuple[Location, ...]) -> bool:
+    def is_patched(self, reason: Reason, chain: tuple[Location, ...]) -> bool:
         """Whether code that has run may have supplied what is missing from the outside."""
-        key = (fault, chain[-1].module.top)
+        key = (reason, chain[-1].module.top)
         if key not in self._patched:
             self._patched[key] = self._find_patch(*key)
         return self._patched[key]
 
-    def _find_patch(self, fault: Fault, importer: str) -> bool:
-        ran = [found for found in self._world.modules.values() if found and found.source]
-        texts = [found.source.code for found in ran if found.source]
-        if fault.lack == "name":
-            return any(_assigns_attribute(code, fault.name) for code in texts)
-        if fault.lack == "version":
+    def _find_patch(self, reason: Reason, importer: str) -> bool:
+        ran = [(m.top, m.source.code) for m in self.finder.modules.values() if m and m.source]
+        if reason.lack == "name":
+            return any(_assigns_attribute(code, reason.name) for _, code in ran)
+        if reason.lack == "version":
             return False
-        meddlers = [found for found in ran if found.top not in self._world.self_contained]
+        own = reason.lack == "package" and importer
         return any(
-            _registers_module(found.source.code, fault.module)
-            or (
-                fault.lack == "package"
-                and found.top == importer
-                and _CHANGES_PATH.search(found.source.code)
-            )
-            for found in meddlers
-            if found.source
+            _registers_module(code, reason.module) or (top == own and _CHANGES_PATH.search(code))
+            for top, code in ran
+            if top not in self.finder.self_contained
         )
 
     def _has_stub(self, module: Module) -> bool:
         folder, name = os.path.split(module.path or "")
         return name + "i" in self._view.entries(folder)
 
-    def _lineage(self, module: Module) -> Iterator[Source]:
+    def _lineage(self, module: Module) -> Iterator[ModuleText]:
         name = module.name
         while name:
-            ancestor = self._world.find(name)
-            if source := ancestor and self._world.finder.read(ancestor):
+            ancestor = self.finder.find(name)
+            if source := ancestor and self.finder.read(ancestor):
                 yield source
             name = name.rpartition(".")[0]
 
-    def witness(self, name: str) -> Witness | None:
-        return self._witnesses.get(name)
+    def dynamic(self, name: str) -> DynamicModules | None:
+        return self._rows.get(name)
 
-    def _witness_texts(self, witness: Witness, module: Module) -> tuple[set[str] | None, str]:
-        if witness not in self._texts:
+    def _declarations(self, row: DynamicModules, module: Module) -> tuple[set[str] | None, str]:
+        if row not in self._texts:
             stubs, headers = (
                 "\n".join(
                     self._view.read_text(path) or "" for path in self._files(module, patterns)
                 )
-                for patterns in (witness.stubs, witness.headers)
+                for patterns in (row.stubs, row.headers)
             )
-            self._texts[witness] = _declared_names(stubs), headers.lower()
-        return self._texts[witness]
+            self._texts[row] = _declared_names(stubs), headers.lower()
+        return self._texts[row]
 
     def _files(self, module: Module, patterns: tuple[str, ...]) -> list[str]:
-        package = self._world.find(module.top)
+        package = self.finder.find(module.top)
         found = []
         for root in package.folders if package else ():
             for pattern in patterns:
@@ -246,7 +230,7 @@ def _declared_names(stubs: str) -> set[str] | None:
     return {name for pattern in _DECLARATIONS for name in pattern.findall(text)} if stubs else None
 
 
-def _may_serve(package: Source, leaf: str) -> bool:
+def _may_serve(package: ModuleText, leaf: str) -> bool:
     """Whether a package's code may make a module of this name below it."""
     code = package.code
     hooks = _HOOKS_IMPORTS.search(code) is not None

@@ -3,77 +3,38 @@
 import ast
 
 from torchmend.knowledge.imports import guards
+from torchmend.observe.imports.expressions import evaluate
+from torchmend.observe.imports.frames import Frame
 from torchmend.observe.imports.module_text import parse
-from torchmend.observe.imports.scan import may_fail
-from torchmend.observe.imports.values import (
-    END,
-    UNKNOWN,
-    Frame,
-    Function,
-    Location,
-    Raised,
-    Undecided,
-    Value,
-)
-
-_MAX_DEPTH = 8
-_MAX_LENGTH = 12_000
+from torchmend.observe.imports.modules import END, Raised, Undecided
+from torchmend.observe.imports.statements import Returned, run_block
+from torchmend.observe.imports.values import UNKNOWN, Call, Function, Value
 
 
-class Returned(Exception):
-    def __init__(self, value: Value) -> None:
-        self.value = value
-
-
-def only_reports(callee: ast.expr) -> bool:
-    """Logging does not raise, so it casts no doubt on a `try` block."""
-    name = callee.attr if isinstance(callee, ast.Attribute) else getattr(callee, "id", "")
-    return name in guards("reporting")
-
-
-def is_worth_calling(frame: Frame, function: Function, value_needed: bool) -> bool:
-    text, name = function.statement.text, function.name.lower()
-    if frame.depth >= _MAX_DEPTH or len(text) > _MAX_LENGTH:
-        return False
-    if any(word in name for word in guards("words")):
-        return True
-    if function.module.top != frame.module.top:
-        return False
-    return value_needed or may_fail(frame.world, function)
-
-
-def call_function(
-    caller: Frame,
-    function: Function,
-    arguments: list[Value],
-    keywords: dict[str, Value],
-    at: Location,
-) -> Value:
-    world = caller.world
-    if () in function.results and not arguments and not keywords:
-        value, doubtful = function.results[()]
-        world.doubts += doubtful
-        return value
-    node = _definition(function)
-    doubts = world.doubts
+def call_function(caller: Frame, call: Call) -> Value:
+    function, execution = call.function, caller.execution
+    is_bare = not call.arguments and not call.keywords
+    if function.result and is_bare:
+        execution.doubt(function.result[1])
+        return function.result[0]
+    node, doubts = _definition(function), execution.doubts
     now = caller.now if caller.module is function.module else END
-    frame = Frame(world, function.module, function.statement.offset, now)
-    frame.outer, frame.depth = function.closure, caller.depth + 1
+    home = function.module, function.statement.offset
+    frame = Frame(caller.system, *home, now, {}, function.closure, caller.depth + 1)
     try:
         if node is None:
             raise Undecided
-        _bind(frame, node.args, arguments, keywords)
-        world.execute(frame, node.body)
+        _bind(frame, node.args, call)
+        run_block(frame, node.body)
         value = None
     except Returned as returned:
         value = returned.value
     except Undecided:
-        world.doubts += 1
-        value = UNKNOWN
+        value = execution.doubt()
     except Raised as raised:
-        raise raised.through(at) from None
-    if not arguments and not keywords and now == END and world.fuel > 0:
-        function.results[()] = value, world.doubts != doubts
+        raise raised.through(call.at) from None
+    if is_bare and now == END and execution.steps_left > 0:
+        function.result = value, execution.doubts != doubts
     return value
 
 
@@ -100,20 +61,19 @@ def _is_generator(node: ast.FunctionDef) -> bool:
     return any(isinstance(part, ast.Yield | ast.YieldFrom) for part in ast.walk(node))
 
 
-def _bind(
-    frame: Frame, parameters: ast.arguments, arguments: list[Value], keywords: dict[str, Value]
-) -> None:
+def _bind(frame: Frame, parameters: ast.arguments, call: Call) -> None:
+    keywords = call.keywords
     positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
     named = [each.arg for each in parameters.kwonlyargs]
     gathering = [each.arg for each in (parameters.vararg, parameters.kwarg) if each]
     frame.names.update(dict.fromkeys([*positional, *named, *gathering], UNKNOWN))
-    outside = Frame(frame.world, frame.module, frame.offset, frame.offset, outer=frame.outer)
+    outside = Frame(frame.system, frame.module, frame.offset, frame.offset, {}, frame.enclosing)
     defaults = [
         *zip(reversed(positional), reversed(parameters.defaults), strict=False),
         *zip(named, parameters.kw_defaults, strict=True),
     ]
     for name, default in defaults:
         if isinstance(default, ast.Constant | ast.Name) and name not in keywords:
-            frame.names[name] = frame.world.evaluate(outside, default)
-    frame.names.update(zip(positional, arguments, strict=False))
+            frame.names[name] = evaluate(outside, default)
+    frame.names.update(zip(positional, call.arguments, strict=False))
     frame.names.update((name, keywords[name]) for name in (*positional, *named) if name in keywords)

@@ -1,27 +1,15 @@
 """Operations on strings, containers and versions: a short list of pure ones, done for real."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from packaging.version import Version
 
-from torchmend.observe.imports.values import (
-    UNKNOWN,
-    Fault,
-    InstalledText,
-    InstalledVersion,
-    Partial,
-    Value,
-    installed_text,
-    is_data,
-    truth,
-)
-
-if TYPE_CHECKING:
-    from torchmend.observe.imports.simulation import World
+from torchmend.model.record import record
+from torchmend.observe.imports.execution import Execution
+from torchmend.observe.imports.modules import Reason
+from torchmend.observe.imports.values import UNKNOWN, Value, is_data, truth
 
 _MAX_LENGTH = 10_000
 _TEXT_METHODS = {
@@ -33,6 +21,7 @@ _VERSION_PARTS = {
     *("major", "minor", "micro", "release", "base_version", "public", "local"),
     *("is_devrelease", "is_prerelease", "dev"),
 }
+_PYTHON_VERSION_PARTS = ("major", "minor", "micro")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -43,6 +32,30 @@ _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 }
 _NEGATED = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
+
+
+@record
+class PartialDict:
+    """A mapping of which we know only some items."""
+
+    known: dict[str, Value]
+
+
+class InstalledText(str):
+    """A version string that remembers whose it is."""
+
+    distribution: str
+    compares_as_version = False  # as torch.__version__ does
+
+
+class InstalledVersion(Version):
+    distribution: str
+
+
+def installed_text(text: str, distribution: str, as_version: bool = False) -> InstalledText:
+    tagged = InstalledText(text)
+    tagged.distribution, tagged.compares_as_version = distribution, as_version
+    return tagged
 
 
 def apply(function: Callable[..., Any], *arguments: Value) -> Value:
@@ -68,8 +81,8 @@ def parse_version(text: Value) -> Value:
 def attribute(owner: Value, name: str) -> Value:
     if isinstance(owner, Version) and name in _VERSION_PARTS:
         return _tagged(getattr(owner, name), owner)
-    if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
-        return getattr(owner, name)
+    if isinstance(owner, tuple) and name in _PYTHON_VERSION_PARTS:
+        return item(owner, _PYTHON_VERSION_PARTS.index(name))
     return UNKNOWN
 
 
@@ -82,7 +95,7 @@ def call_method(owner: Value, name: str, arguments: list[Value], keywords: Value
         return list(getattr(owner, name)())
     if isinstance(owner, dict) and name == "get" and arguments and isinstance(arguments[0], str):
         return owner.get(*arguments[:2])
-    if isinstance(owner, Partial) and name == "get" and arguments:
+    if isinstance(owner, PartialDict) and name == "get" and arguments:
         return item(owner, arguments[0])
     if isinstance(owner, set) and name == "union":
         return apply(owner.union, *arguments)
@@ -90,7 +103,7 @@ def call_method(owner: Value, name: str, arguments: list[Value], keywords: Value
 
 
 def item(container: Value, key: Value) -> Value:
-    container = container.known if isinstance(container, Partial) else container
+    container = container.known if isinstance(container, PartialDict) else container
     if isinstance(container, str | tuple | list | dict) and isinstance(key, str | int | slice):
         try:
             return container[key]  # type: ignore[index]
@@ -99,7 +112,7 @@ def item(container: Value, key: Value) -> Value:
     return UNKNOWN
 
 
-def compare(world: World, symbol: str, left: Value, right: Value) -> Value:
+def compare(execution: Execution, symbol: str, left: Value, right: Value) -> Value:
     if symbol in ("is", "is not"):
         return _negate(_is_same(left, right), symbol == "is not")
     if symbol in ("in", "not in"):
@@ -109,17 +122,17 @@ def compare(world: World, symbol: str, left: Value, right: Value) -> Value:
         left, right = _as_version(left), _as_version(right)
     result = apply(_OPERATORS[symbol], left, right)
     if result is not UNKNOWN:
-        _note_version_check(world, symbol if result else _NEGATED[symbol], left, right)
+        _note_version_check(execution, symbol if result else _NEGATED[symbol], left, right)
     return result
 
 
-def _note_version_check(world: World, holds: str, left: Value, right: Value) -> None:
+def _note_version_check(execution: Execution, holds: str, left: Value, right: Value) -> None:
     """Should a `raise` follow, the opposite of what holds is what the code wants."""
     if isinstance(right, InstalledVersion):
         holds, left, right = _MIRRORED.get(holds, holds), right, left
     if isinstance(left, InstalledVersion) and type(right) is Version:
         wanted = _NEGATED[holds] + right.public
-        world.last_version_check = Fault("version", "", wanted, distribution=left.distribution)
+        execution.note_version_check(Reason("version", "", wanted, distribution=left.distribution))
 
 
 def _as_version(value: Value) -> Value:

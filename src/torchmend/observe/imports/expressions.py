@@ -5,22 +5,23 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from torchmend.observe.imports import calls, data, standard_library
+from torchmend.knowledge.imports import guards
+from torchmend.observe.imports import data, standard_library
+from torchmend.observe.imports.constants import builtin, standard_value
+from torchmend.observe.imports.frames import Frame
 from torchmend.observe.imports.masking import MASK
+from torchmend.observe.imports.modules import Module, Raised, Reason
+from torchmend.observe.imports.scan import is_worth_calling
 from torchmend.observe.imports.values import (
     ABSENT,
     MAYBE,
-    MISSING_ATTRIBUTE,
     UNKNOWN,
-    Fault,
-    Frame,
+    Call,
     Function,
-    Library,
-    Module,
-    Raised,
+    StandardName,
     Value,
-    forced,
     is_data,
+    resolved,
     truth,
 )
 
@@ -40,7 +41,7 @@ _COMPARISONS = {
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Value:
-    value = _EVALUATORS.get(type(node), _unmodelled)(frame, node)
+    value = _EVALUATORS[type(node)](frame, node) if type(node) in _EVALUATORS else UNKNOWN
     return UNKNOWN if value is MAYBE or value is ABSENT else value
 
 
@@ -54,7 +55,7 @@ def run_for_effect(frame: Frame, node: ast.expr) -> None:
     elif isinstance(node, ast.Subscript):
         run_for_effect(frame, node.value)
         run_for_effect(frame, node.slice)
-        frame.world.doubts += 1
+        frame.execution.doubt()
     elif not isinstance(node, ast.Name | ast.Constant):
         evaluate(frame, node)
 
@@ -76,20 +77,14 @@ def forget(frame: Frame, target: ast.expr) -> None:
     if isinstance(target, ast.Name):
         frame.names[target.id] = MAYBE
     elif isinstance(target, ast.Tuple | ast.List | ast.Starred):
-        for part in getattr(target, "elts", None) or [getattr(target, "value", target)]:
-            if part is not target:
-                forget(frame, part)
+        for part in [target.value] if isinstance(target, ast.Starred) else target.elts:
+            forget(frame, part)
     elif isinstance(target, ast.Subscript | ast.Attribute):
         while isinstance(target, ast.Subscript | ast.Attribute):
             target = target.value
-        if isinstance(target, ast.Name) and isinstance(
-            frame.names.get(target.id), list | dict | set
-        ):
-            frame.names[target.id] = UNKNOWN
-
-
-def _unmodelled(frame: Frame, node: ast.expr) -> Value:
-    return UNKNOWN
+        name = getattr(target, "id", "")
+        if isinstance(frame.names.get(name), list | dict | set):
+            frame.names[name] = UNKNOWN
 
 
 def _constant(frame: Frame, node: ast.Constant) -> Value:
@@ -99,18 +94,16 @@ def _constant(frame: Frame, node: ast.Constant) -> Value:
 
 
 def _name(frame: Frame, node: ast.Name) -> Value:
-    scope: Frame | None = frame
-    while scope:
-        if node.id in scope.names:
-            return forced(scope.names[node.id])
-        scope = scope.outer
+    for scope in frame.scopes:
+        if node.id in scope:
+            return resolved(scope[node.id])
     module = frame.module
     if node.id == "__name__":
         return module.name
     if node.id == "__package__":
         return module.absolute(".")
-    found = frame.world.names.value(module, node.id, frame.now)
-    return standard_library.builtin(node.id) if found is ABSENT or found is MAYBE else found
+    found = frame.system.names.value(module, node.id, frame.now)
+    return builtin(node.id) if found is ABSENT or found is MAYBE else found
 
 
 def _attribute(frame: Frame, node: ast.Attribute) -> Value:
@@ -118,54 +111,56 @@ def _attribute(frame: Frame, node: ast.Attribute) -> Value:
 
 
 def _attribute_of(frame: Frame, owner: Value, node: ast.Attribute) -> Value:
-    world = frame.world
-    if isinstance(owner, Library):
-        return standard_library.attribute(world, owner, node.attr)
+    system = frame.system
+    if isinstance(owner, StandardName):
+        return standard_value(system.finder.site, f"{owner.name}.{node.attr}")
     if not isinstance(owner, Module):
         value = data.attribute(owner, node.attr)
-        world.doubts += value is UNKNOWN
+        frame.execution.doubt(value is UNKNOWN)
         return value
-    found = world.names.attribute(owner, node.attr, frame.at(node))
+    found = system.names.attribute(owner, node.attr, frame.at(node))
     if found is ABSENT and owner.top != frame.module.top:
-        fault = Fault("name", owner.name, node.attr, by_attribute=True)
-        return world.fail(MISSING_ATTRIBUTE, fault, frame.at(node))
-    world.doubts += found is MAYBE or found is ABSENT
-    return forced(found)
+        reason = Reason("name", owner.name, node.attr, by_attribute=True)
+        return frame.execution.fail(reason, frame.at(node))
+    frame.execution.doubt(found is MAYBE or found is ABSENT)
+    return resolved(found)
 
 
 def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
-    world, doubts = frame.world, frame.world.doubts
-    if calls.only_reports(node.func):
+    system, doubts = frame.system, frame.execution.doubts
+    # Logging does not raise, so it casts no doubt on a `try` block.
+    if getattr(node.func, "attr", getattr(node.func, "id", "")) in guards("reporting"):
         run_for_effect(frame, getattr(node.func, "value", node.func))
         _pass_arguments(frame, node)
-        world.doubts = doubts
+        frame.execution.restore_doubts(doubts)
         return UNKNOWN
     owner = evaluate(frame, node.func.value) if isinstance(node.func, ast.Attribute) else None
-    is_method = isinstance(node.func, ast.Attribute) and not isinstance(owner, Module | Library)
+    is_method = isinstance(node.func, ast.Attribute) and not isinstance(
+        owner, Module | StandardName
+    )
     if isinstance(node.func, ast.Attribute):
         callee = UNKNOWN if is_method else _attribute_of(frame, owner, node.func)
     else:
         callee = evaluate(frame, node.func)
     if _is_unpacking(node) or not (
         (is_method and owner is not UNKNOWN)
-        or (isinstance(callee, Library) and standard_library.is_modelled(callee.name))
-        or (isinstance(callee, Function) and calls.is_worth_calling(frame, callee, value_needed))
+        or (isinstance(callee, StandardName) and standard_library.is_modelled(callee.name))
+        or (isinstance(callee, Function) and is_worth_calling(frame, callee, value_needed))
     ):
         _pass_arguments(frame, node)
     else:
         arguments = [evaluate(frame, each) for each in node.args]
         keywords = {each.arg or "": evaluate(frame, each.value) for each in node.keywords}
-        if isinstance(callee, Library):
-            return standard_library.call(world, callee.name, arguments, keywords, frame.at(node))
+        if isinstance(callee, StandardName):
+            return standard_library.call(system, callee.name, arguments, keywords, frame.at(node))
         if isinstance(callee, Function):
-            return calls.call_function(frame, callee, arguments, keywords, frame.at(node))
+            return system.call(Call(callee, frame.at(node), tuple(arguments), keywords), frame)
         result = data.call_method(owner, getattr(node.func, "attr", ""), arguments, keywords)
         if result is not UNKNOWN:
             return result
     if is_method:
         forget(frame, node.func)
-    world.doubts += 1
-    return UNKNOWN
+    return frame.execution.doubt()
 
 
 def _is_unpacking(node: ast.Call) -> bool:
@@ -184,8 +179,7 @@ def _speculate(frame: Frame, node: ast.expr) -> Value:
     try:
         return evaluate(frame, node)
     except Raised:
-        frame.world.doubts += 1
-        return UNKNOWN
+        return frame.execution.doubt()
 
 
 def _boolean(frame: Frame, node: ast.BoolOp) -> Value:
@@ -222,7 +216,7 @@ def _compare(frame: Frame, node: ast.Compare) -> Value:
     left = evaluate(frame, node.left)
     for comparison, operand in zip(node.ops, node.comparators, strict=True):
         right = evaluate(frame, operand)
-        result = data.compare(frame.world, _COMPARISONS[type(comparison)], left, right)
+        result = data.compare(frame.execution, _COMPARISONS[type(comparison)], left, right)
         if result is not True:
             return result
         left = right
@@ -258,7 +252,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Value:
     else:
         key = evaluate(frame, node.slice)
     value = data.item(container, key)
-    frame.world.doubts += value is UNKNOWN
+    frame.execution.doubt(value is UNKNOWN)
     return value
 
 
@@ -279,7 +273,7 @@ def _comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp) -> Value
     items = evaluate(frame, loop.iter)
     if len(node.generators) > 1 or not isinstance(items, list | tuple) or len(items) > _MAX_ITEMS:
         return UNKNOWN
-    inner = Frame(frame.world, frame.module, frame.offset, frame.now, {}, frame, frame.depth)
+    inner = frame.nested()
     results = []
     for item in items:
         assign(inner, loop.target, item)

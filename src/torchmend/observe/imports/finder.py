@@ -2,42 +2,57 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable
 from functools import cached_property
-from typing import NamedTuple
 
-from torchmend.knowledge.imports import standard_modules
+from torchmend.knowledge.imports import scope, standard_modules
 from torchmend.model.versions import numbers
-from torchmend.observe.imports.module_text import Source
-from torchmend.observe.imports.values import Module
+from torchmend.observe.imports.module_text import ModuleText
+from torchmend.observe.imports.modules import Module
 from torchmend.observe.site import Site
 
 _COMPILED = (".so", ".pyd")
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
 
 
-class _Listing(NamedTuple):
-    modules: dict[str, str]  # the file of each
-    folders: set[str]
-
-
 class Finder:
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._view = site.view
-        self._listings: dict[str, _Listing] = {}
+    """Only `followed` top-level modules are run; the rest are read when a name is asked of them.
+
+    `hidden` top-level modules and distributions count as uninstalled.
+    """
+
+    def __init__(self, site: Site, followed: Iterable[str], hidden: Iterable[str] = ()) -> None:
+        self.site, self.followed, self.hidden = site, frozenset(followed), frozenset(hidden)
+        self.installed = {k: found for k, found in site.installed.items() if k not in self.hidden}
+        self.self_contained = scope("self_contained")
+        self.modules: dict[str, Module | None] = {}
+        self._files: dict[str, dict[str, str]] = {}
+
+    def find(self, name: str) -> Module | None:
+        """The module, without running it."""
+        if name not in self.modules:
+            parent_name, dot, _ = name.rpartition(".")
+            if dot:
+                parent = self.find(parent_name)
+                found = self._within(name, parent.folders) if parent else None
+            else:
+                found = None if name in self.hidden else self._top_level(name)
+            self.modules[name] = found
+        return self.modules[name]
 
     @cached_property
     def standard(self) -> frozenset[str]:
         """The top-level modules that come with the patient's Python."""
-        interpreter = self._site.interpreter
+        interpreter = self.site.interpreter
         names = set(sys.stdlib_module_names) | {"__main__"}
         if interpreter.stdlib:
-            names |= {name.removesuffix(".py") for name in self._view.entries(interpreter.stdlib)}
+            names |= {
+                name.removesuffix(".py") for name in self.site.view.entries(interpreter.stdlib)
+            }
         python = numbers(interpreter.version)[:2]
         for row in standard_modules():
             gone = row.removed_in is not None and python >= numbers(row.removed_in)
-            if gone or self._site.platform == row.not_on:
+            if gone or self.site.platform == row.not_on:
                 names -= set(row.names)
             else:
                 names |= set(row.names)
@@ -46,59 +61,54 @@ class Finder:
     @cached_property
     def sees_everything(self) -> bool:
         """False if an archive on the search path may hold further packages."""
-        archives = filter(self._view.is_file, self._site.interpreter.search_path)
+        archives = filter(self.site.view.is_file, self.site.interpreter.search_path)
         return all(os.path.basename(path).startswith("python3") for path in archives)
 
-    def top_level(self, name: str) -> Module | None:
-        interpreter = self._site.interpreter
-        found = self.within(name, interpreter.search_path)
+    def _top_level(self, name: str) -> Module | None:
+        interpreter = self.site.interpreter
+        found = self._within(name, interpreter.search_path)
         hooked = dict(interpreter.editable_modules).get(name)
         if hooked and not (found and found.path):
             folder, leaf = os.path.split(hooked.removesuffix(os.sep + "__init__.py"))
-            return self.within(name, (folder,), leaf.removesuffix(".py")) or Module(name)
+            return self._within(name, (folder,), leaf.removesuffix(".py")) or Module(name)
         return found
 
-    def within(self, name: str, folders: tuple[str, ...], leaf: str = "") -> Module | None:
+    def _within(self, name: str, folders: tuple[str, ...], leaf: str = "") -> Module | None:
         leaf = leaf or name.rpartition(".")[2]
         portions = []
         for folder in folders:
-            listing = self._listing(folder)
-            if leaf in listing.folders:
+            if self.site.view.entries(folder).get(leaf):
                 package = folder + os.sep + leaf
-                if file := self._listing(package).modules.get("__init__"):
+                if file := self._module_files(package).get("__init__"):
                     return Module(name, package + os.sep + file, (package,))
                 portions.append(package)
-            if file := listing.modules.get(leaf):
+            if file := self._module_files(folder).get(leaf):
                 return Module(name, folder + os.sep + file)
         return Module(name, None, tuple(portions)) if portions else None
 
     def has_submodule(self, package: Module, leaf: str) -> bool:
         for folder in package.folders:
-            listing = self._listing(folder)
-            if leaf in listing.modules or leaf in listing.folders:
+            if leaf in self._module_files(folder) or self.site.view.entries(folder).get(leaf):
                 return True
         return False
 
     def has_compiled(self, package: Module) -> bool:
-        files = (file for each in package.folders for file in self._listing(each).modules.values())
+        files = (file for each in package.folders for file in self._module_files(each).values())
         return any(file.endswith(_COMPILED) for file in files)
 
-    def read(self, module: Module) -> Source | None:
+    def read(self, module: Module) -> ModuleText | None:
         if module.source is None and module.path and module.path.endswith(".py"):
-            data = self._view.read_bytes(module.path, MAX_SOURCE_BYTES)
+            data = self.site.view.read_bytes(module.path, MAX_SOURCE_BYTES)
             if data is not None and len(data) < MAX_SOURCE_BYTES and b"\0" not in data[:200]:
-                module.source = Source(data, bool(module.folders))
+                module.source = ModuleText(data, bool(module.folders))
         return module.source
 
-    def _listing(self, folder: str) -> _Listing:
-        if folder not in self._listings:
-            self._listings[folder] = _listing_of(self._view.entries(folder))
-        return self._listings[folder]
-
-
-def _listing_of(entries: Mapping[str, bool]) -> _Listing:
-    """Compiled code comes before source, and source before bytecode."""
-    modules = {name[:-4]: name for name in entries if name.endswith(".pyc")}
-    modules |= {name[:-3]: name for name in entries if name.endswith(".py")}
-    modules |= {name.partition(".")[0]: name for name in entries if name.endswith(_COMPILED)}
-    return _Listing(modules, {name for name, is_folder in entries.items() if is_folder})
+    def _module_files(self, folder: str) -> dict[str, str]:
+        """Compiled code comes before source, and source before bytecode."""
+        if folder not in self._files:
+            names = self.site.view.entries(folder)
+            files = {name[:-4]: name for name in names if name.endswith(".pyc")}
+            files |= {name[:-3]: name for name in names if name.endswith(".py")}
+            files |= {name.partition(".")[0]: name for name in names if name.endswith(_COMPILED)}
+            self._files[folder] = files
+        return self._files[folder]

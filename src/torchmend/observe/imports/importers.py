@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Iterator
 
 from torchmend.model.imports import Importer, ImportStep, Route
-from torchmend.observe.imports.module_text import Source
+from torchmend.observe.imports.finder import Finder
+from torchmend.observe.imports.module_text import ModuleText
+from torchmend.observe.imports.modules import Location, Module, Raised
 from torchmend.observe.imports.packages import followed_packages, source_files, top_level_modules
 from torchmend.observe.imports.report import Owners
-from torchmend.observe.imports.roots import modules_of, room_to_work, roots_of, run_root
-from torchmend.observe.imports.simulation import World
-from torchmend.observe.imports.values import Location, Module, Raised
+from torchmend.observe.imports.roots import modules_of, roots_of, run_root
+from torchmend.observe.imports.simulation import Simulation
+from torchmend.observe.limits import analysis_limits
 from torchmend.observe.site import Site
 
 _MAX_ROUNDS = 40
@@ -35,40 +37,40 @@ class Survey:
         found = (self._importer(name, required, seen) for name in sorted(names))
         return tuple(sorted(found, key=lambda each: (not each.required, not each.optional)))
 
-    @room_to_work()
+    @analysis_limits()
     def failing_without(self, further: Iterable[str] = ()) -> list[Route]:
         """The routes that fail once it, and these further distributions, are uninstalled."""
         gone = {*self._suppliers, *further}
         hidden = {*self._modules, *(name for each in further for name in self._packages[each])}
-        world = World(self._site, modules_of(self._packages), hidden | gone)
+        python = Simulation(Finder(self._site, modules_of(self._packages), hidden | gone))
         roots = [root for root in roots_of(self._packages) if root.package not in gone]
         routes: dict[tuple[str, str], Route] = {}
         for _ in range(_MAX_ROUNDS):
-            failed = [(root, raised) for root in roots if (raised := run_root(world, root))]
+            failed = [(root, raised) for root in roots if (raised := run_root(python, root))]
             roots = []
             for root, raised in failed:
                 culprit: Location | None = raised.chain[-1]
-                if _is_about(raised, world.hidden):
+                if _is_about(raised, python.finder.hidden):
                     route = Route(root.feature, self._owners.steps(raised.chain))
                     routes.setdefault((root.feature, route.steps[-1].package), route)
                     culprit = _entry_into_last_package(raised.chain)
                 # One failure hides the next, so let it pass and look behind it.
                 if culprit:
-                    world.forgive(culprit)
+                    python.ignore_failure_at(culprit)
                     roots.append(root)
         return list(routes.values())
 
-    @room_to_work()
+    @analysis_limits()
     def _routes_as_installed(self) -> list[Route]:
-        world = World(self._site, modules_of(self._packages), watched=self._modules)
+        python = Simulation(Finder(self._site, modules_of(self._packages)), watched=self._modules)
         routes: dict[Module, Route] = {}  # one for each importing file
         for root in roots_of(self._packages):
             for _ in range(_MAX_ROUNDS if root.package not in self._suppliers else 0):
-                raised = run_root(world, root)
+                raised = run_root(python, root)
                 if raised is None:
                     break
-                world.forgive(raised.chain[-1])
-            for location, chain in world.sightings.items():
+                python.ignore_failure_at(raised.chain[-1])
+            for location, chain in python.sightings.items():
                 if location.module not in routes:
                     routes[location.module] = Route(root.feature, self._owners.steps(chain))
         return sorted(routes.values(), key=lambda route: (len(route.steps), route.describe()))
@@ -93,7 +95,7 @@ class Survey:
             path = site.path_of(distribution, recorded)
             data = site.view.read_bytes(path) or b""
             if any(needle in data for needle in needles):
-                source = Source(data)
+                source = ModuleText(data)
                 for found in statement.finditer(source.code):
                     yield ImportStep(name, site.short(path), source.line(found.start() + 1))
 
@@ -102,6 +104,6 @@ def _entry_into_last_package(chain: tuple[Location, ...]) -> Location | None:
     return next((step for step in reversed(chain) if step.module.top != chain[-1].module.top), None)
 
 
-def _is_about(raised: Raised, hidden: set[str]) -> bool:
-    fault = raised.fault
-    return fault is not None and (fault.module in hidden or fault.distribution in hidden)
+def _is_about(raised: Raised, hidden: frozenset[str]) -> bool:
+    reason = raised.reason
+    return reason is not None and (reason.module in hidden or reason.distribution in hidden)

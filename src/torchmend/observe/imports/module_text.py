@@ -11,8 +11,8 @@ import sys
 import warnings
 from collections.abc import Iterator
 from functools import cached_property
-from typing import NamedTuple
 
+from torchmend.model.record import record
 from torchmend.observe.imports.masking import MASK, mask_long_strings
 
 _WORD_CHARACTERS = frozenset(string.ascii_letters + string.digits + "_")
@@ -41,12 +41,13 @@ _LAZY_LOADERS = (
 )
 
 
-class Statement(NamedTuple):
+@record
+class Statement:
     offset: int
     text: str
 
 
-class Source:
+class ModuleText:
     """`code` is the text without its long strings; it has one character for each byte."""
 
     def __init__(self, data: bytes, is_package: bool = False) -> None:
@@ -117,10 +118,7 @@ class Source:
                 for start, end in spans:
                     if self.code.find(part, start, end) >= 0:
                         found.add(Statement(start, self.code[start:end]))
-        return sorted(found)
-
-    def is_lazy_at(self, offset: int) -> bool:
-        return self.lazy_from is not None and offset >= self.lazy_from
+        return sorted(found, key=lambda statement: statement.offset)
 
     def line(self, offset: int, line_in_statement: int = 1) -> int:
         """The line in the real file."""
@@ -140,11 +138,11 @@ class Source:
             self.lazy_from = block.start()
 
 
-def parse(text: str) -> list[ast.stmt] | None:
+def parse(text: str | bytes) -> list[ast.stmt] | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(text.encode("latin-1")).body
+            return ast.parse(text.encode("latin-1") if isinstance(text, str) else text).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 

@@ -1,23 +1,21 @@
 """Runs the roots: each followed package's import, and the entry points of its features."""
 
 import ast
-import gc
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import NamedTuple
+from collections.abc import Mapping
 
 from torchmend.knowledge.imports import entries
+from torchmend.model.record import record
 from torchmend.observe.imports.module_text import Statement, parse
+from torchmend.observe.imports.modules import Location, Module, Raised
 from torchmend.observe.imports.packages import main_module
-from torchmend.observe.imports.simulation import World
-from torchmend.observe.imports.values import Function, Location, Module, Raised
+from torchmend.observe.imports.simulation import Simulation
+from torchmend.observe.imports.values import Call, Function
 
 _MAX_RETRIES = 25
-_RECURSION_LIMIT = 3000
 
 
-class Root(NamedTuple):
+@record
+class Root:
     package: str
     feature: str
     target: str
@@ -39,32 +37,32 @@ def roots_of(packages: Mapping[str, tuple[str, ...]]) -> list[Root]:
     return roots
 
 
-def run_root(world: World, root: Root) -> Raised | None:
-    """The failure that the root is certain to end in. Call it with `room_to_work`."""
-    if not all(world.find(need) and _attempt(world, need) is None for need in root.needs):
+def run_root(python: Simulation, root: Root) -> Raised | None:
+    """The failure that the root is certain to end in. Call it within `analysis_limits`."""
+    if not all(python.finder.find(need) and _attempt(python, need) is None for need in root.needs):
         return None
     for _ in range(_MAX_RETRIES):
-        raised = _attempt(world, root.target)
+        raised = _attempt(python, root.target)
         if raised is None:
             return None
-        if raised.fault and not world.absence.is_patched(raised.fault, raised.chain):
+        if raised.reason and not python.absence.is_patched(raised.reason, raised.chain):
             return raised
-        world.forgive(raised.chain[-1])
+        python.ignore_failure_at(raised.chain[-1])
     return None
 
 
-def _attempt(world: World, target: str) -> Raised | None:
+def _attempt(python: Simulation, target: str) -> Raised | None:
     name, _, function_name = target.partition(":")
-    if world.find(name) is None:
+    if python.finder.find(name) is None:
         return None
     try:
-        module = world.import_module(name, None)
+        module = python.import_module(name, None)
         if function_name and (function := _function(module, function_name)):
-            with world.aside():
+            with python.execution.separately():
                 try:
-                    world.call(function, [], Location(module, function.statement.offset))
+                    python.call(Call(function, Location(module, function.statement.offset)))
                 except Raised as raised:
-                    return Raised(raised.classes, raised.fault, raised.chain[1:])
+                    return Raised(raised.classes, raised.reason, raised.chain[1:])
     except Raised as raised:
         return raised
     return None
@@ -80,17 +78,3 @@ def _function(module: object, dotted: str) -> Function | None:
             if isinstance(node, ast.FunctionDef) and node.name == name:
                 return Function(module, name, Statement(statement.offset, ""), node)
     return None
-
-
-@contextmanager
-def room_to_work() -> Iterator[None]:
-    """Each import in a chain costs us several frames, and nothing that we make is garbage."""
-    limit, collecting = sys.getrecursionlimit(), gc.isenabled()
-    gc.disable()
-    sys.setrecursionlimit(max(limit, _RECURSION_LIMIT))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
-        if collecting:
-            gc.enable()

@@ -1,26 +1,14 @@
 """Runs a module quickly: plain imports by pattern, and only suspect statements in full."""
 
-from __future__ import annotations
-
 import builtins
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from torchmend.observe.imports.module_text import Source, Statement, running_text
-from torchmend.observe.imports.values import (
-    ABSENT,
-    END,
-    Function,
-    Location,
-    Module,
-    Raised,
-    Value,
-    forced,
-)
-
-if TYPE_CHECKING:
-    from torchmend.observe.imports.simulation import World
+from torchmend.knowledge.imports import guards
+from torchmend.observe.imports.frames import Frame, ImportSystem
+from torchmend.observe.imports.module_text import ModuleText, Statement, running_text
+from torchmend.observe.imports.modules import END, Location, Module, Raised
+from torchmend.observe.imports.values import Function
 
 _EVENT = re.compile(
     r"\n(?:from +([\w.]+) +import *(\([^)#]*(?:#.*\n[^)#]*)*\)|(?:.*\\\n)*[^\n#;]*)"
@@ -35,6 +23,9 @@ _SETS_VARIABLE = re.compile(r"""viron(?<=environ)(?:\[(?=.*\] *=[^=])|\.setdefau
 _IMPORTED_PACKAGE = re.compile(r"[\n:][ \t]*(?:from|import) +(\w+)")
 _NESTED_IMPORT = re.compile(r"\n[ \t]+import ([\w.]+)(?: as (\w+))?")
 _USE = re.compile(r"""(?<![\w./"'`])\w+((?:\.\w+)+)""")
+_MAX_CALL_DEPTH = 8
+_MAX_FUNCTION_LENGTH = 12_000
+_FromImports = list[tuple[str, str]]  # the module as written, and the names taken from it
 _BUILTINS = frozenset(vars(builtins))
 _CALL = re.compile(
     r"\n(?![ \n]|def |class |from |import )"  # only saves time
@@ -42,38 +33,38 @@ _CALL = re.compile(
 )
 
 
-def run_module(world: World, module: Module) -> None:
-    source = world.finder.read(module)
+def run_module(system: ImportSystem, module: Module, standard: frozenset[str]) -> None:
+    """Imports of the `standard` modules are passed over."""
+    source = system.finder.read(module)
     if source is None:
         return
-    if module.top not in world.self_contained:
-        world.variables_set.update(_SETS_VARIABLE.findall(source.code))
-    standard = frozenset() if world.watched else world.finder.standard
-    from_imports: list[tuple[str, str]] = []
+    if module.top not in system.finder.self_contained:
+        system.names.note_variables(_SETS_VARIABLE.findall(source.code))
+    imports: _FromImports = []
     for event in _EVENT.finditer(source.code, 0, source.lazy_from or len(source.code)):
         origin, listed, plain = event.groups()
         if origin:
-            from_imports.append((origin, listed))
+            imports.append((origin, listed))
         if (origin or plain) in standard:
             continue
         at = Location(module, event.start() + 1)
         try:
             if origin:
-                _import_from(world, origin, listed, at)
+                _import_from(system, origin, listed, at)
             elif plain:
                 for name, alias in _IMPORTED.findall(plain):
-                    world.import_module(name, at)
-                    _note_import(world, module, name, alias)
+                    system.import_module(name, at)
+                    _note_import(system, module, name, alias)
             elif source.lazy_from is None:
-                _run_compound(world, module, source.statement_at(at.offset))
+                _run_compound(system, module, source.statement_at(at.offset))
         except Raised:
-            _run_suspects(world, module, source, from_imports, at.offset)  # they would fail first
+            _run_suspects(system, module, source, imports, at.offset)  # they would fail first
             raise
-    _run_suspects(world, module, source, from_imports, END)
+    _run_suspects(system, module, source, imports, END)
 
 
-def _import_from(world: World, written: str, listed: str, at: Location) -> None:
-    provider = world.import_module(at.module.absolute(written), at)
+def _import_from(system: ImportSystem, written: str, listed: str, at: Location) -> None:
+    provider = system.import_module(at.module.absolute(written), at)
     if not isinstance(provider, Module):
         return
     own = provider.top == at.module.top
@@ -83,96 +74,105 @@ def _import_from(world: World, written: str, listed: str, at: Location) -> None:
     for name, alias in _IMPORTED.findall(listed):
         if not name:
             continue
-        if world.finder.has_submodule(provider, name):
-            world.import_module(f"{provider.name}.{name}", at)
+        if system.finder.has_submodule(provider, name):
+            system.import_module(f"{provider.name}.{name}", at)
             if not own:
                 at.module.foreign[alias or name] = f"{provider.name}.{name}"
-        elif not trusted and not world.names.is_defined(provider, name):
-            world.import_name(provider, name, at)
+        elif not trusted and not system.names.is_defined(provider, name):
+            system.import_name(provider, name, at)
 
 
-def _note_import(world: World, module: Module, name: str, alias: str) -> None:
+def _note_import(system: ImportSystem, module: Module, name: str, alias: str) -> None:
     top = name.partition(".")[0]
-    if top != module.top and top not in world.finder.standard:
+    if top != module.top and top not in system.finder.standard:
         module.foreign[alias or top] = name if alias else top
 
 
-def _run_compound(world: World, module: Module, statement: Statement) -> None:
+def _run_compound(system: ImportSystem, module: Module, statement: Statement) -> None:
     text = statement.text
-    if not _acts(text) or (_NEVER_RUNS.match(text) and "\nel" not in text):
+    if not _imports_or_raises(text) or (_NEVER_RUNS.match(text) and "\nel" not in text):
         return
     text = running_text(text) if "def " in text else text
-    if _acts(text) and not _is_own_affair(world, module, text):
-        _run(world, module, statement)
+    if _imports_or_raises(text) and not _imports_only_itself(system, module, text):
+        _run(system, module, statement)
         for name, alias in _NESTED_IMPORT.findall(text):
-            _note_import(world, module, name, alias)
+            _note_import(system, module, name, alias)
 
 
-def _is_own_affair(world: World, module: Module, text: str) -> bool:
+def _imports_only_itself(system: ImportSystem, module: Module, text: str) -> bool:
     """Whether it is a self-contained package's choice among its own modules."""
-    if module.top not in world.self_contained or "triton" in text:
+    if module.top not in system.finder.self_contained or "triton" in text:
         return False
-    return set(_IMPORTED_PACKAGE.findall(text)) - {module.top} <= world.finder.standard
+    return set(_IMPORTED_PACKAGE.findall(text)) - {module.top} <= system.finder.standard
 
 
-def _acts(text: str) -> bool:
-    return (
-        "import " in text or "raise " in text or "import_module(" in text or "__import__(" in text
-    )
+def _imports_or_raises(text: str) -> bool:
+    return any(map(text.__contains__, ("import ", "raise ", "import_module(", "__import__(")))
 
 
-def _run(world: World, module: Module, statement: Statement) -> None:
-    if raised := world.outcome(module, statement).raised:
+def _run(system: ImportSystem, module: Module, statement: Statement) -> None:
+    if raised := system.outcome(module, statement).raised:
         raise raised.through(None)
 
 
 def _run_suspects(
-    world: World, module: Module, source: Source, from_imports: list[tuple[str, str]], before: int
+    system: ImportSystem, module: Module, source: ModuleText, imports: _FromImports, before: int
 ) -> None:
     """Run the statements that use a name that is absent, or call a function that may fail."""
-    follow_calls = module.top not in world.self_contained
+    follow_calls = module.top not in system.finder.self_contained
     if source.lazy_from is not None:
         return
     running, suspects = source.code, []
     if any(alias + "." in running for alias in module.foreign):
         running = running_text(running)
-        suspects = _absent_uses(world, running, module.foreign)
+        suspects = _absent_uses(system, running, module.foreign)
     if follow_calls:
         suspects += dict.fromkeys(_IMPORT_CALL.findall(running))
         called = set(_CALL.findall(running)) - _BUILTINS
         for name in sorted(called):
-            home = _home_of(world, module, name, from_imports)
-            if home and _calls_for_a_look(world, home, name):
+            home = _defining_module(system, module, name, imports)
+            if home and _is_risky_call(system, home, name):
                 suspects.append(name)
     for statement in source.statements_with(suspects):
         if statement.offset < before:
             text = running_text(statement.text)
             if any(suspect in text for suspect in suspects):
-                _run(world, module, statement)
+                _run(system, module, statement)
 
 
-def _home_of(
-    world: World, module: Module, name: str, from_imports: list[tuple[str, str]]
+def _defining_module(
+    system: ImportSystem, module: Module, name: str, imports: _FromImports
 ) -> Module | None:
     """Where to look a called name up: asking the module that it comes from spares an index."""
-    for written, listed in reversed(from_imports):
+    for written, listed in reversed(imports):
         if name in listed and (name, "") in _IMPORTED.findall(listed):
             origin = module.absolute(written)
             if origin.partition(".")[0] != module.top:
                 return None
-            home = world.find(origin)
+            home = system.finder.find(origin)
             is_plain = home and home.source and home.source.lazy_from is None
             return home if is_plain else module
     return module
 
 
-def _calls_for_a_look(world: World, module: Module, name: str) -> bool:
-    function = world.names.value(module, name)
+def _is_risky_call(system: ImportSystem, module: Module, name: str) -> bool:
+    function = system.names.value(module, name)
     own = isinstance(function, Function) and function.module.top == module.top
-    return own and may_fail(world, function)
+    return own and _may_fail(system, function)
 
 
-def may_fail(world: World, function: Function) -> bool:
+def is_worth_calling(frame: Frame, function: Function, value_needed: bool) -> bool:
+    text, name = function.statement.text, function.name.lower()
+    if frame.depth >= _MAX_CALL_DEPTH or len(text) > _MAX_FUNCTION_LENGTH:
+        return False
+    if any(word in name for word in guards("words")):
+        return True
+    if function.module.top != frame.module.top:
+        return False
+    return value_needed or _may_fail(frame.system, function)
+
+
+def _may_fail(system: ImportSystem, function: Function) -> bool:
     """Whether the function's text imports, refuses a version or uses an absent name."""
     if function.may_fail is None:
         text = function.statement.text
@@ -180,21 +180,15 @@ def may_fail(world: World, function: Function) -> bool:
             not text
             or _IMPORTS.search(text)
             or ("raise " in text and "version" in text.lower())
-            or _absent_uses(world, text, function.module.foreign)
+            or _absent_uses(system, text, function.module.foreign)
         )
     return function.may_fail
 
 
-def _absent_uses(world: World, text: str, foreign: dict[str, str]) -> list[str]:
-    absent = []
-    for alias, name in foreign.items():
-        for tail in dict.fromkeys(_tails(text, alias)):
-            if name + tail not in world.sound_uses:
-                if _is_absent(world, name, tail):
-                    absent.append(alias + tail)
-                else:
-                    world.sound_uses.add(name + tail)
-    return absent
+def _absent_uses(system: ImportSystem, text: str, foreign: dict[str, str]) -> list[str]:
+    used = [alias for alias in foreign if alias + "." in text]
+    uses = ((alias, tail) for alias in used for tail in dict.fromkeys(_tails(text, alias)))
+    return [alias + tail for alias, tail in uses if system.names.is_absent(foreign[alias], tail)]
 
 
 def _tails(text: str, alias: str) -> Iterator[str]:
@@ -204,20 +198,3 @@ def _tails(text: str, alias: str) -> Iterator[str]:
         if use := _USE.match(text, at):
             yield use[1]
         at = text.find(alias + ".", at + len(alias))
-
-
-def _is_absent(world: World, name: str, tail: str) -> bool:
-    value: Value = world.find(name)
-    attributes = tail[1:].split(".")
-    if len(attributes) == 1 and value and world.names.is_defined(value, attributes[0]):
-        return False
-    with world.aside():
-        try:
-            for attribute in attributes:
-                value = forced(value)
-                if not isinstance(value, Module):
-                    return False
-                value = world.names.attribute(value, attribute, None)
-        except Raised:
-            return True
-    return value is ABSENT

@@ -8,37 +8,37 @@ from typing import Any
 
 from torchmend.knowledge.imports import guards
 from torchmend.model.versions import numbers
-from torchmend.observe.imports.calls import Returned
+from torchmend.observe.imports.blocks import always_raises, bound_names, walk_scope
 from torchmend.observe.imports.expressions import assign, evaluate, forget, run_for_effect
+from torchmend.observe.imports.frames import Frame
 from torchmend.observe.imports.module_text import Statement, parse, with_hollow_functions
-from torchmend.observe.imports.undecided import always_raises, leave_undecided, skip
+from torchmend.observe.imports.modules import Outcome, Raised, Undecided
 from torchmend.observe.imports.values import (
     MAYBE,
     OBJECT,
+    UNKNOWN,
     Class,
-    Frame,
     Function,
-    Library,
-    Outcome,
-    Raised,
-    Undecided,
+    StandardName,
     Value,
-    forced,
+    resolved,
     truth,
 )
 
-FUEL = 2000
 _LONG_STATEMENT = 1500
 _MAX_ITERATIONS = 40
 _SURE_IN_STDLIB = re.compile(r"(?:importlib|os|sys|warnings|logging|functools|operator)\b")
 
 
-class _Break(Exception):
-    pass
+class Returned(Exception):
+    def __init__(self, value: Value) -> None:
+        self.value = value
 
 
-class _Continue(Exception):
-    pass
+class _Break(Exception): ...
+
+
+class _Continue(Exception): ...
 
 
 def run_top_level(frame: Frame, statement: Statement, outcome: Outcome) -> None:
@@ -52,46 +52,60 @@ def run_top_level(frame: Frame, statement: Statement, outcome: Outcome) -> None:
     try:
         run_block(frame, body)
     except (Undecided, Returned, _Break, _Continue):
-        skip(frame, body)
+        _mark_unclear(frame, body)
     except Raised as raised:
         outcome.raised = raised.through(None)
     outcome.body = body
 
 
 def run_block(frame: Frame, body: Iterable[ast.stmt]) -> None:
-    world = frame.world
     for node in body:
-        world.fuel -= 1
-        if world.fuel < 0:
-            raise Undecided
-        _RUNNERS.get(type(node), leave_undecided)(frame, node)
+        frame.execution.step()
+        _RUNNERS.get(type(node), _leave_undecided)(frame, node)
+
+
+def _mark_unclear(frame: Frame, body: list[Any]) -> None:
+    """The statements may or may not have run."""
+    frame.names.update(dict.fromkeys(bound_names(body), MAYBE))
+    for name, value in frame.names.items():
+        if isinstance(value, list | dict | set):
+            frame.names[name] = UNKNOWN
+
+
+def _leave_undecided(frame: Frame, node: Any) -> None:
+    """Go on after a statement that we cannot run; raises Undecided if it may have jumped."""
+    _mark_unclear(frame, [node])
+    loop = isinstance(node, ast.For | ast.While)
+    kinds = {type(inner) for inner in walk_scope([node])}
+    if ast.Return in kinds or (not loop and kinds & {ast.Break, ast.Continue}):
+        raise Undecided
+    frame.execution.doubt(bool(kinds & {ast.Raise, ast.Import, ast.ImportFrom, ast.Assert}))
 
 
 def _import(frame: Frame, node: ast.Import) -> None:
-    world, at = frame.world, frame.at(node)
+    system, at = frame.system, frame.at(node)
     for alias in node.names:
-        if not _is_lazy(frame):
-            module = world.import_module(alias.name, at)
-            world.doubts += isinstance(module, Library) and not _SURE_IN_STDLIB.match(alias.name)
+        if not frame.is_lazy:
+            module = system.import_module(alias.name, at)
+            frame.execution.doubt(
+                isinstance(module, StandardName) and not _SURE_IN_STDLIB.match(alias.name)
+            )
         bound = alias.name if alias.asname else alias.name.partition(".")[0]
-        frame.names[alias.asname or bound] = world.names.imported(bound, None, at)
+        frame.names[alias.asname or bound] = system.names.imported(bound, None, at)
 
 
 def _import_from(frame: Frame, node: ast.ImportFrom) -> None:
-    world, at, lazy = frame.world, frame.at(node), _is_lazy(frame)
+    system, at, lazy = frame.system, frame.at(node), frame.is_lazy
     origin = frame.module.absolute("." * node.level + (node.module or ""))
-    module = None if lazy else world.import_module(origin, at)
+    module = None if lazy else system.import_module(origin, at)
     for alias in node.names:
         if alias.name != "*":
-            if not lazy and not (isinstance(module, Library) and _SURE_IN_STDLIB.match(origin)):
-                world.import_name(module, alias.name, at)
-            bound = world.names.imported(origin, alias.name, at, lazy)
+            if not lazy and not (
+                isinstance(module, StandardName) and _SURE_IN_STDLIB.match(origin)
+            ):
+                system.import_name(module, alias.name, at)
+            bound = system.names.imported(origin, alias.name, at, lazy)
             frame.names[alias.asname or alias.name] = bound
-
-
-def _is_lazy(frame: Frame) -> bool:
-    source = frame.module.source
-    return source is not None and source.is_lazy_at(frame.offset) and not frame.depth
 
 
 def _assign(frame: Frame, node: ast.Assign) -> None:
@@ -112,7 +126,7 @@ def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:
 def _evaluate_annotations(frame: Frame, annotations: Iterable[ast.expr | None]) -> None:
     source = frame.module.source
     postponed = source is None or source.postpones_annotations
-    if not postponed and (3,) < numbers(frame.world.site.interpreter.version) < (3, 14):
+    if not postponed and (3,) < numbers(frame.system.finder.site.interpreter.version) < (3, 14):
         for annotation in filter(None, annotations):
             run_for_effect(frame, annotation)
 
@@ -128,12 +142,12 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
 
 
 def _if(frame: Frame, node: ast.If) -> None:
-    frame.world.last_version_check = None
+    frame.execution.note_version_check(None)
     holds = truth(evaluate(frame, node.test))
     if holds is None:
-        leave_undecided(frame, node)
+        _leave_undecided(frame, node)
         return
-    outer, frame.refusal = frame.refusal, frame.world.last_version_check
+    outer, frame.refusal = frame.refusal, frame.execution.version_check
     try:
         run_block(frame, node.body if holds else node.orelse)
     finally:
@@ -143,40 +157,38 @@ def _if(frame: Frame, node: ast.If) -> None:
 def _for(frame: Frame, node: ast.For) -> None:
     items = evaluate(frame, node.iter)
     if not isinstance(items, list | tuple | dict) or len(items) > _MAX_ITERATIONS:
-        leave_undecided(frame, node)
+        _leave_undecided(frame, node)
         return
     try:
         for item in items:
             assign(frame, node.target, item)
-            try:
+            with suppress(_Continue):
                 run_block(frame, node.body)
-            except _Continue:
-                continue
         run_block(frame, node.orelse)
     except _Break:
         pass
     except Undecided:
-        leave_undecided(frame, node)
+        _leave_undecided(frame, node)
 
 
 def _try(frame: Frame, node: ast.Try) -> None:
-    world, doubts = frame.world, frame.world.doubts
+    execution, doubts = frame.execution, frame.execution.doubts
     # Where every handler raises again, it does not matter which one runs.
     recovers = not all(always_raises(handler.body) for handler in node.handlers)
     try:
         run_block(frame, node.body)
     except Raised as raised:
-        if world.doubts != doubts or not _handle(frame, node, raised):
-            leave_undecided(frame, node)
+        if execution.doubts != doubts or not _handle(frame, node, raised):
+            _leave_undecided(frame, node)
         if not recovers:
-            raise Raised(None, raised.fault, raised.chain) from None
+            raise Raised(None, raised.reason, raised.chain) from None
     except (Returned, _Break, _Continue):
-        if world.doubts != doubts and recovers:
+        if execution.doubts != doubts and recovers:
             raise Undecided from None
         raise
     else:
-        if world.doubts != doubts and recovers:
-            leave_undecided(frame, node)
+        if execution.doubts != doubts and recovers:
+            _leave_undecided(frame, node)
         else:
             run_block(frame, node.orelse)
     run_block(frame, node.finalbody)
@@ -212,26 +224,26 @@ def _catches(caught: Value, raised: Raised) -> bool | None:
 
 
 def _raise(frame: Frame, node: ast.Raise) -> None:
-    world, handling = frame.world, frame.handling
+    handling = frame.handling
     named = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
     kind = evaluate(frame, named) if named else OBJECT
     classes = kind.lineage if isinstance(kind, Class) else None
-    if handling and handling.fault:
-        # The new message only rewords the fault that was caught.
+    if handling and handling.reason:
+        # The new message only rewords the failure that was caught.
         raise Raised(
-            handling.classes if kind is OBJECT else classes, handling.fault, handling.chain
+            handling.classes if kind is OBJECT else classes, handling.reason, handling.chain
         )
-    world.fail(classes, frame.refusal, frame.at(node))
+    frame.execution.throw(classes, frame.refusal, frame.at(node))
     raise Undecided
 
 
 def _assert(frame: Frame, node: ast.Assert) -> None:
-    frame.world.last_version_check = None
+    frame.execution.note_version_check(None)
     holds = truth(evaluate(frame, node.test))
     if holds is False:
-        refusal = frame.world.last_version_check
-        frame.world.fail(("AssertionError", "Exception"), refusal, frame.at(node))
-    frame.world.doubts += not holds
+        refusal = frame.execution.version_check
+        frame.execution.throw(("AssertionError", "Exception"), refusal, frame.at(node))
+    frame.execution.doubt(not holds)
 
 
 def _with(frame: Frame, node: ast.With) -> None:
@@ -245,7 +257,7 @@ def _with(frame: Frame, node: ast.With) -> None:
         return
     with suppress(Raised):
         run_block(frame, node.body)
-    leave_undecided(frame, node)
+    _leave_undecided(frame, node)
 
 
 def _function(frame: Frame, node: ast.FunctionDef) -> None:
@@ -256,7 +268,7 @@ def _function(frame: Frame, node: ast.FunctionDef) -> None:
     parameters = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
     _evaluate_annotations(frame, [*(each.annotation for each in parameters), node.returns])
     statement = Statement(frame.offset, "")
-    frame.names[node.name] = Function(frame.module, node.name, statement, node, frame)
+    frame.names[node.name] = Function(frame.module, node.name, statement, node, frame.scopes)
     _decorate(frame, node)
 
 
@@ -269,14 +281,13 @@ def _decorate(frame: Frame, node: ast.FunctionDef | ast.ClassDef) -> None:
 def _class(frame: Frame, node: ast.ClassDef) -> None:
     for part in (*node.bases, *(each.value for each in node.keywords)):
         run_for_effect(frame, part)
-    inner = Frame(frame.world, frame.module, frame.offset, frame.now, {}, frame, frame.depth)
-    run_block(inner, node.body)
+    run_block(frame.nested(), node.body)
     frame.names[node.name] = Class(None)
     _decorate(frame, node)
 
 
 def _return(frame: Frame, node: ast.Return) -> None:
-    raise Returned(forced(evaluate(frame, node.value)) if node.value else None)
+    raise Returned(resolved(evaluate(frame, node.value)) if node.value else None)
 
 
 def _jump(frame: Frame, node: ast.stmt) -> None:

@@ -16,7 +16,7 @@ from torchmend.observe.native.process import Problem
 def late_library_faults(package: Package) -> Iterator[LoadFault]:
     process = package.process
     for module, name in _late_libraries(package):
-        if process.would_find(name, module.path, lambda name: package.arranged(name, "gpu")):
+        if process.would_find(name, module.path, lambda name: package.fallback(name, "gpu")):
             continue
         if process.knows_system:
             yield package.describe(Problem("missing", module, name), module, "gpu")

@@ -11,7 +11,7 @@ from torchmend.knowledge.libraries import family_of
 from torchmend.observe.binaries import fatbin
 from torchmend.observe.binaries.elf import ElfFile, Import, VersionNeed
 from torchmend.observe.binaries.pe import PeFile
-from torchmend.observe.binaries.reader import BinaryError, DamagedError, Source, open_source
+from torchmend.observe.binaries.reader import BinaryError, BinaryReader, DamagedError, open_binary
 from torchmend.system.files import FileView
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ Format = TypeVar("Format", ElfFile, PeFile)
 class BaseLibrary(Generic[Format]):
     """A file that cannot be understood has no `damage` and needs nothing: it gives no finding."""
 
-    _format: Callable[[Source], Format]
+    _format: Callable[[BinaryReader], Format]
     _constants: str  # the section that holds string literals
 
     def __init__(self, path: str, view: FileView) -> None:
@@ -34,9 +34,9 @@ class BaseLibrary(Generic[Format]):
         self.damage: str | None = None
         self._real_path = view.real_path(path)
         try:
-            with open_source(self._real_path) as source:
-                file = self._format(source)
-                self.size, self.machine, self.needed = source.size, file.machine, file.libraries()
+            with open_binary(self._real_path) as reader:
+                file = self._format(reader)
+                self.size, self.machine, self.needed = reader.size, file.machine, file.libraries()
                 self._read_header(file)
         except DamagedError as error:
             self.damage = str(error)
@@ -49,7 +49,7 @@ class BaseLibrary(Generic[Format]):
     def mentions(self, text: bytes) -> bool | None:
         def search(file: Format) -> bool | None:
             section = file.section(self._constants)
-            return file.source.contains(section, text) if section else None
+            return file.reader.contains(section, text) if section else None
 
         return self._read(search, None)
 
@@ -59,7 +59,7 @@ class BaseLibrary(Generic[Format]):
         def count(file: Format) -> Counter[frozenset[str]]:
             section = file.section(fatbin.SECTION)
             return Counter(
-                islice(fatbin.containers(file.source, section), limit) if section else ()
+                islice(fatbin.containers(file.reader, section), limit) if section else ()
             )
 
         return self._read(count, Counter())
@@ -73,8 +73,8 @@ class BaseLibrary(Generic[Format]):
 
     def _read(self, read: Callable[[Format], T], unknown: T) -> T:
         try:
-            with open_source(self._real_path) as source:
-                return read(self._format(source))
+            with open_binary(self._real_path) as reader:
+                return read(self._format(reader))
         except BinaryError:
             return unknown
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from torchmend.knowledge.libraries import family_of, stem
 from torchmend.observe.binaries.ld_cache import read_ld_cache
-from torchmend.observe.binaries.reader import BinaryError, open_source
+from torchmend.observe.binaries.reader import BinaryError, open_binary
 from torchmend.observe.native.inventory import Inventory
 from torchmend.observe.native.library import ElfLibrary
 from torchmend.observe.native.process import Pick, Problem, Process
@@ -172,8 +172,8 @@ class LinuxProcess(Process[ElfLibrary]):
 
     def _read_cache(self) -> dict[str, list[str]]:
         try:
-            with open_source(self.site.view.real_path(LD_CACHE)) as source:
-                return read_ld_cache(source)
+            with open_binary(self.site.view.real_path(LD_CACHE)) as reader:
+                return read_ld_cache(reader)
         except BinaryError:
             return {}
 
@@ -210,10 +210,10 @@ class LinuxProcess(Process[ElfLibrary]):
         self, library: ElfLibrary, picks: dict[str, Pick[ElfLibrary]]
     ) -> Iterator[Problem]:
         absent: dict[str, list[str]] = {}
-        for name, version, weak in library.version_needs:
-            defined = picks[name].library.versions if name in picks and not weak else None
-            if defined and version not in defined:
-                absent.setdefault(name, []).append(version)
+        for need in library.version_needs:
+            pick = None if need.weak else picks.get(need.library)
+            if pick and pick.library.versions and need.version not in pick.library.versions:
+                absent.setdefault(need.library, []).append(need.version)
         for name, versions in absent.items():
             yield Problem("versions", library, name, picks[name], tuple(versions))
 

@@ -66,10 +66,10 @@ class Package:
 
     def load(self, module: Library, need: Need | None) -> list[Problem]:
         """The problems that are certain, and that concern the stack."""
-        problems = self.process.load(module.path, lambda name: self.arranged(name, need))
+        problems = self.process.load(module.path, lambda name: self.fallback(name, need))
         return [problem for problem in problems if self._counts(problem, module, need)]
 
-    def arranged(self, name: str, need: Need | None) -> str | None:
+    def fallback(self, name: str, need: Need | None) -> str | None:
         """Packages preload libraries in endless ways, so a copy that they may reach is enough."""
         family = family_of(name)
         if own := self._inventory.copy_of(name, self.name):

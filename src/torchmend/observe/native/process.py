@@ -3,10 +3,10 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from torchmend.model.fault import FaultKind
+from torchmend.model.record import record
 from torchmend.observe.native.inventory import Inventory
 from torchmend.observe.native.library import ElfLibrary, Library, PeLibrary
 from torchmend.observe.site import Site
@@ -14,17 +14,17 @@ from torchmend.system.files import FileView
 
 L = TypeVar("L", ElfLibrary, PeLibrary)
 # Given a library's name, the copy that the package's own code is taken to point the loader at.
-Arranged = Callable[[str], str | None]
+Fallback = Callable[[str], str | None]
 
 
-@dataclass(frozen=True, eq=False)
+@record
 class Pick(Generic[L]):
     library: L
     found_by: str
     loaded_for: "Pick[L] | None" = None
 
 
-@dataclass(frozen=True)
+@record
 class Problem:
     kind: FaultKind
     needed_by: Library
@@ -34,7 +34,7 @@ class Problem:
     detail: str = ""
 
 
-def nothing_arranged(name: str) -> None:
+def no_fallback(name: str) -> None:
     return None
 
 
@@ -62,7 +62,7 @@ class Process(ABC, Generic[L]):
         return self.opened[path]
 
     def load(
-        self, path: str, arranged: Arranged = nothing_arranged, *, keep: bool = False
+        self, path: str, fallback: Fallback = no_fallback, *, keep: bool = False
     ) -> list[Problem]:
         """Load a file by its path. A load that fails leaves nothing behind, unless `keep`."""
         root = Pick(self.open(path), "its path")
@@ -75,20 +75,20 @@ class Process(ABC, Generic[L]):
         for pick in fresh:  # breadth first; the list grows as libraries are found
             for name in pick.library.needed:
                 if name not in self.loaded and not self._is_given(name):
-                    problems += self._bring_in(name, pick, root, arranged, fresh)
+                    problems += self._bring_in(name, pick, root, fallback, fresh)
         for pick in fresh:
             problems += self._link(pick.library)
         if problems and not keep and any(map(self._is_certain, problems)):
             self.loaded = before
         return problems
 
-    def would_find(self, name: str, asker: str, arranged: Arranged) -> bool:
+    def would_find(self, name: str, asker: str, fallback: Fallback) -> bool:
         """Whether the file `asker` could open a library by its bare name."""
         pick = Pick(self.open(asker), "its path")
-        return name in self.loaded or self.find(name, pick, pick, arranged) is not None
+        return name in self.loaded or self.find(name, pick, pick, fallback) is not None
 
     def find(
-        self, name: str, asker: Pick[L], root: Pick[L], arranged: Arranged = nothing_arranged
+        self, name: str, asker: Pick[L], root: Pick[L], fallback: Fallback = no_fallback
     ) -> Pick[L] | None:
         """Both loaders pass over a file for another processor; it is returned if none follows."""
         passed_over = None
@@ -97,13 +97,13 @@ class Process(ABC, Generic[L]):
             if not self._is_alien(pick):
                 return pick
             passed_over = passed_over or pick
-        other = arranged(name)
+        other = fallback(name)
         return Pick(self.open(other), "the package's own code", asker) if other else passed_over
 
     def _bring_in(
-        self, name: str, asker: Pick[L], root: Pick[L], arranged: Arranged, fresh: list[Pick[L]]
+        self, name: str, asker: Pick[L], root: Pick[L], fallback: Fallback, fresh: list[Pick[L]]
     ) -> Iterator[Problem]:
-        pick = self.find(name, asker, root, arranged)
+        pick = self.find(name, asker, root, fallback)
         if pick is None:
             yield Problem("missing", asker.library, name)
         elif damage := self._damage(pick):

@@ -17,12 +17,12 @@ class Usage(IntEnum):
     IMPORT = 4  # `import package` cannot
 
 
-def references(tree: ast.Module, package: str) -> list[tuple[str, Usage]]:
+def references(body: list[ast.stmt], package: str) -> list[tuple[str, Usage]]:
     """Imported modules; and, with a leading quote, names given to calls, and "load_library"."""
-    functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+    functions = {node.name: node for node in body if isinstance(node, ast.FunctionDef)}
     found: list[tuple[str, Usage]] = []
     entered: set[str] = set()
-    pending: list[tuple[ast.AST, Usage]] = [(tree, Usage.IMPORT)]
+    pending: list[tuple[ast.AST, Usage]] = [(ast.Module(body, []), Usage.IMPORT)]
     for node, usage in pending:  # grows as it is walked
         if isinstance(node, ast.Call):
             usage = min(usage, Usage.CONDITIONAL)

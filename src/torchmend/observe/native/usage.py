@@ -4,14 +4,13 @@ This runs only for a module that does not load. It works backwards from the modu
 the few files that name it, and those that name them, are parsed.
 """
 
-import ast
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
 from torchmend.model.environment import Distribution
+from torchmend.observe.imports.module_text import parse
 from torchmend.observe.native.inventory import Inventory
 from torchmend.observe.native.references import Usage, references
 from torchmend.observe.site import Site
@@ -107,11 +106,6 @@ class PackageSource:
         if module not in self._references and len(self._references) < _MAX_PARSED_FILES:
             path, text = self._modules[module]
             package = module if path.endswith("__init__.py") else module.rpartition(".")[0]
-            try:
-                with warnings.catch_warnings():
-                    warnings.simplefilter("ignore")
-                    tree = ast.parse(text)
-                self._references[module] = references(tree, package)
-            except (SyntaxError, ValueError, RecursionError, MemoryError):
-                self._references[module] = None
+            body = parse(text.encode())
+            self._references[module] = None if body is None else references(body, package)
         return self._references.get(module)

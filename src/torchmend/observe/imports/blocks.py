@@ -1,10 +1,8 @@
-"""What remains known after statements that may or may not have run."""
+"""What a block of statements can do, whichever of its branches runs."""
 
 import ast
 from collections.abc import Iterable, Iterator
 from typing import Any
-
-from torchmend.observe.imports.values import MAYBE, UNKNOWN, Frame, Undecided
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FLAT = (*_DEFINITIONS, ast.Assign, ast.Expr, ast.Import, ast.ImportFrom, ast.Return, ast.Raise)
@@ -13,7 +11,7 @@ _FLAT = (*_DEFINITIONS, ast.Assign, ast.Expr, ast.Import, ast.ImportFrom, ast.Re
 def always_raises(body: list[ast.stmt]) -> bool:
     """Whether every way through the statements ends in a `raise`."""
     if not body or any(
-        isinstance(node, ast.Return | ast.Break | ast.Continue) for node in _walk(body)
+        isinstance(node, ast.Return | ast.Break | ast.Continue) for node in walk_scope(body)
     ):
         return False
     last = body[-1]
@@ -22,18 +20,18 @@ def always_raises(body: list[ast.stmt]) -> bool:
     return isinstance(last, ast.Raise)
 
 
-def _walk(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
+def walk_scope(body: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """The statements of this scope, nested ones included."""
     for node in body:
         yield node
         if not isinstance(node, _FLAT):
             for part in ("body", "orelse", "finalbody", "handlers", "cases"):
-                yield from _walk(getattr(node, part, ()))
+                yield from walk_scope(getattr(node, part, ()))
 
 
 def bound_names(body: Iterable[ast.AST]) -> set[str]:
     names = set()
-    for node in _walk(body):
+    for node in walk_scope(body):
         if isinstance(node, _DEFINITIONS):
             names.add(node.name)
         elif isinstance(node, ast.Import | ast.ImportFrom):
@@ -57,21 +55,3 @@ def _targets(node: ast.AST) -> list[Any]:
     single = [getattr(node, part, None) for part in ("target", "name")]
     found = [*getattr(node, "targets", ()), *single, *managed]
     return [target for target in found if isinstance(target, ast.AST)]
-
-
-def skip(frame: Frame, body: list[Any]) -> None:
-    """The statements may or may not have run."""
-    frame.names.update(dict.fromkeys(bound_names(body), MAYBE))
-    for name, value in frame.names.items():
-        if isinstance(value, list | dict | set):
-            frame.names[name] = UNKNOWN
-
-
-def leave_undecided(frame: Frame, node: Any) -> None:
-    """Go on after a statement that we cannot run; raises Undecided if it may have jumped."""
-    skip(frame, [node])
-    loop = isinstance(node, ast.For | ast.While)
-    kinds = {type(inner) for inner in _walk([node])}
-    if ast.Return in kinds or (not loop and kinds & {ast.Break, ast.Continue}):
-        raise Undecided
-    frame.world.doubts += bool(kinds & {ast.Raise, ast.Import, ast.ImportFrom, ast.Assert})

@@ -1,0 +1,103 @@
+"""A module on paper, a place in it, and how running it can end."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import dataclass, field
+from typing import Any
+
+from torchmend.model.fault import Lack
+from torchmend.model.record import record
+from torchmend.observe.imports.module_text import ModuleText
+
+END = 1 << 60  # a position after the last statement of any module
+MISSING_MODULE = ("ModuleNotFoundError", "ImportError", "Exception")
+
+
+@dataclass(eq=False)
+class Module:
+    name: str
+    path: str | None = None  # None for a namespace package
+    folders: tuple[str, ...] = ()  # where its submodules are
+    source: ModuleText | None = None  # None where there is no text to read
+    foreign: dict[str, str] = field(default_factory=dict)  # other packages' modules, by alias
+    started: bool = False
+    raised: Raised | None = None
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # by the statement's offset
+
+    def __post_init__(self) -> None:
+        self.top = self.name.partition(".")[0]
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.path is not None and not self.path.endswith(".py")
+
+    def is_lazy_at(self, offset: int) -> bool:
+        start = self.source.lazy_from if self.source else None
+        return start is not None and offset >= start
+
+    def absolute(self, written: str) -> str:
+        """The full name of a module that this one names relatively."""
+        if written[:1] != ".":
+            return written
+        tail = written.lstrip(".")
+        level = len(written) - len(tail)
+        base = self.name.rsplit(".", level - 1 if self.folders else level)[0]
+        return f"{base}.{tail}" if tail else base
+
+
+@record
+class Location:
+    module: Module
+    offset: int  # of the top-level statement
+    line: int = 1  # within that statement
+
+
+@record
+class Reason:
+    """Why a line raises."""
+
+    lack: Lack
+    module: str
+    name: str = ""
+    by_attribute: bool = False
+    distribution: str | None = None  # whose version was refused
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Those of the exception that Python raises for it."""
+        if self.lack in ("package", "module"):
+            return MISSING_MODULE
+        return ("AttributeError" if self.by_attribute else "ImportError", "Exception")
+
+
+class Raised(Exception):
+    """An exception that the patient's code is certain to raise."""
+
+    def __init__(
+        self,
+        classes: tuple[str, ...] | None,  # its class and that one's bases; None if unknown
+        reason: Reason | None,
+        chain: tuple[Location, ...],
+    ) -> None:
+        self.classes, self.reason, self.chain = classes, reason, chain
+
+    def through(self, location: Location | None) -> Raised:
+        return Raised(
+            self.classes, self.reason, (location, *self.chain) if location else self.chain
+        )
+
+
+class Undecided(Exception):
+    """We cannot tell what runs next."""
+
+
+@dataclass
+class Outcome:
+    """What a top-level statement has done."""
+
+    names: dict[str, Any] = field(default_factory=dict)
+    body: list[ast.stmt] = field(default_factory=list)
+    bindable: set[str] | None = None  # the names of all its branches, once they are asked for
+    raised: Raised | None = None
+    finished: bool = False
