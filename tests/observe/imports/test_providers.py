@@ -186,3 +186,13 @@ def test_masking_keeps_the_count_of_lines(pieces):
 def test_quick_masking_agrees_with_careful_masking(pieces):
     text = "\n" + "".join(pieces)
     assert masking.mask_long_strings(text) == masking._mask_one_by_one(text)
+
+
+def test_a_replaced_table_may_still_call_its_dynamic_modules_witnesses(tmp_path, monkeypatch):
+    env = environment(tmp_path / "env")
+    add(env, "app", "from torch import native")
+    row = 'modules = ["torch"]\nstubs = ["_C/__init__.pyi"]\nsource = "a test"'
+    for folder, table, absent in (("a", f"[[witness]]\n{row}", []), ("b", "", ["native"])):
+        write(tmp_path / folder / "imports.toml", table)
+        monkeypatch.setenv("TORCHMEND_TABLES", str(tmp_path / folder))
+        assert [failure.name for failure in failures(env)] == absent
