@@ -47,6 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         # `check` ends right after its one analysis, so it need never search.
         gc.set_threshold(0 if words[0] == "check" else 200_000)
         atexit.register(gc.freeze)
+        if words[0] != "check":
+            import signal
+
+            # As Ctrl+C does, this takes an unfinished change back and deletes temporary files.
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     arguments = _parser(words[0]).parse_args(words)
     if arguments.verbose:
         log.print_to_stderr()

@@ -15,8 +15,8 @@ from torchmend.diagnose.log.engine import explain_text
 from torchmend.model.finding import Finding
 from torchmend.model.record import record
 from torchmend.model.text import decode
-from torchmend.system.log import debug
 from torchmend.system.memo import cache_folder
+from torchmend.system.processes import process_tree
 from torchmend.toolchain.build_setup import BuildSetup
 
 Listener = Callable[[str], None]
@@ -93,23 +93,16 @@ def _run_logged(
     log: BinaryIO,
     on_progress: Listener,
 ) -> None:
-    debug("running %s", command)
-    with subprocess.Popen(
-        command,
-        cwd=cwd,
-        env=environ,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as child:
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with process_tree(command, cwd=cwd, env=environ, **streams) as child:
         for line in child.stdout or ():
             log.write(line)
             log.flush()
             for pattern, message in _MILESTONES:
                 if match := pattern.match(line.decode("utf-8", "replace")):
                     on_progress(message.format(*match.groups()))
-    if child.returncode:
-        raise subprocess.CalledProcessError(child.returncode, command)
+        if child.wait():
+            raise subprocess.CalledProcessError(child.returncode, command)
 
 
 def _failure(log: Path, build: BuildSetup) -> Built:
