@@ -62,8 +62,8 @@ def reporting_errors(action: Callable[[], int]) -> int:
     try:
         status = action()
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        warn("torchmend: interrupted")
+    except KeyboardInterrupt as interrupt:
+        warn(f"torchmend: interrupted. {interrupt}".removesuffix(". "))
         return 130
     except BrokenPipeError:
         # The reader has gone; without this, Python complains again when it flushes at exit.

@@ -11,6 +11,11 @@ from torchmend.knowledge.tables import tomllib
 
 pytestmark = pytest.mark.lab
 CHECKOUT = Path(__file__).parents[3]
+SUBJECTS = ("faults", "transaction", "undo", "commands", "repairs", "other_installers")
+UNDER_WINE = [
+    *(f"tests/mend/transaction/test_{subject}.py" for subject in SUBJECTS),
+    "tests/system/test_processes.py",
+]
 needs_windows = pytest.mark.skipif(
     bool(lab.missing_tool("windows")), reason="needs Windows or Wine"
 )
@@ -18,8 +23,8 @@ needs_windows = pytest.mark.skipif(
 
 @needs_windows
 @pytest.mark.skipif(sys.platform == "win32", reason="they run here already")
-@pytest.mark.parametrize("subject", ["faults", "transaction", "undo", "commands", "repairs"])
-def test_the_other_tests_pass_under_wine(tmp_path, subject):
+@pytest.mark.parametrize("path", UNDER_WINE)
+def test_the_other_tests_pass_under_wine(tmp_path, path):
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
     env = lab.custom("windows", ["pytest", "hypothesis<6.140", *project["dependencies"]])
     words = ["-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", tmp_path / "t"]
@@ -27,7 +32,7 @@ def test_the_other_tests_pass_under_wine(tmp_path, subject):
         "PYTHONPATH": env.path(CHECKOUT / "src"),
         "PYTHONPYCACHEPREFIX": env.path(tmp_path),
     }
-    done = env.run([*words, f"tests/mend/transaction/test_{subject}.py"], variables, cwd=CHECKOUT)
+    done = env.run([*words, path], variables, cwd=CHECKOUT)
     assert done.returncode == 0, done.stdout
 
 

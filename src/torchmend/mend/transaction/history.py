@@ -17,8 +17,10 @@ from torchmend.mend.transaction.staging import reason
 from torchmend.model.change import Change
 from torchmend.model.errors import TorchmendError
 from torchmend.system import disk
+from torchmend.system.signals import uninterrupted
 
 RESERVE_NAME = "reserve"
+_FINISHED = "Taking the change back had begun, so it was finished first."
 
 
 def changes(store: Store) -> tuple[Change, ...]:
@@ -89,6 +91,7 @@ def _checked(store: Store, path: str, finished: bool) -> tuple[Change, list[Move
     return change, moves
 
 
+@uninterrupted(_FINISHED)
 def take_back(store: Store, number: int, moves: list[Move]) -> None:
     """Undo a finished change: it becomes pending again, and is rolled back like any other."""
     arrivals = [move for move in moves if move[0].move == "in"]
@@ -103,10 +106,14 @@ def take_back(store: Store, number: int, moves: list[Move]) -> None:
                 store.mark(store.pending, store.finished(number))
         except OSError:
             raise _stuck(error) from None
-        raise TorchmendError(f"Cannot undo: {reason(error)}. Nothing was changed.") from None
+        raise TorchmendError(
+            f"Cannot undo: {reason(error)}. Nothing was changed. Close the programs that use "
+            "this environment, then try again."
+        ) from None
     roll_back(store, number, moves)
 
 
+@uninterrupted(_FINISHED)
 def roll_back(store: Store, number: int, moves: list[Move]) -> None:
     disk.delete(os.path.join(store.folder(number), RESERVE_NAME))
     try:

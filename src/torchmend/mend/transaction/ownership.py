@@ -5,6 +5,7 @@ This is read under the lock, not taken from a snapshot, which another installer 
 
 import os
 import posixpath
+import re
 from collections.abc import Collection, Iterable
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from torchmend.model.versions import normalize_name
 from torchmend.observe.environment.journal import STORE_NAME
 from torchmend.observe.site import parse_record
 from torchmend.system import disk
-from torchmend.system.files import FileView
+from torchmend.system.files import MAX_TEXT_BYTES, FileView, identity
 
 _MARKS_OF_A_GENERATED_SCRIPT = (b"sys.argv[0] = ", b"sys.exit(")
 
@@ -27,13 +28,19 @@ class Installed:
     layout: Layout
     entry: str  # the name of its .dist-info or .egg-info
 
-    @property
+    @cached_property
     def name(self) -> str:
-        return normalize_name(self.entry.rpartition(".")[0].partition("-")[0])
+        stated = re.search(r"(?m)^Name: *(\S+)", self._read("METADATA", 4096))
+        return normalize_name(stated[1] if stated else self.entry.rpartition(".")[0].split("-")[0])
+
+    @property
+    def is_leftover(self) -> bool:
+        """What pip renamed in order to delete it, and did not: `~riton-3.5.1.dist-info`."""
+        return not self.entry[0].isalnum()
 
     @property
     def version(self) -> str:
-        return (*self.entry.rpartition(".")[0].split("-"), "unknown")[1]
+        return (*self.entry.lstrip("~-").rpartition(".")[0].split("-"), "unknown")[1]
 
     @property
     def path(self) -> str:
@@ -77,8 +84,8 @@ class Installed:
             return relative_to(self.layout.prefix, path) or ""
         return posixpath.normpath(f"{folder}/{path}")
 
-    def _read(self, name: str) -> str:
-        return FileView().read_text(os.path.join(self.path, name)) or ""
+    def _read(self, name: str, limit: int = MAX_TEXT_BYTES) -> str:
+        return FileView().read_text(os.path.join(self.path, name), limit) or ""
 
 
 def installed_in(layout: Layout) -> list[Installed]:
@@ -86,6 +93,12 @@ def installed_in(layout: Layout) -> list[Installed]:
     return [
         Installed(layout, name) for name in entries if name.endswith((".dist-info", ".egg-info"))
     ]
+
+
+def stamp_of(layout: Layout) -> dict[str, object]:
+    """It changes whenever an installer adds, removes or replaces a package."""
+    found = {each.entry: identity(below(each.path, "RECORD")) for each in installed_in(layout)}
+    return {entry: record and record[:2] for entry, record in found.items()}
 
 
 def owners_of(paths: Collection[str], candidates: Iterable[Installed]) -> dict[str, Installed]:
@@ -130,7 +143,7 @@ def check_overwrites(
     for owner in set(owners.values()):
         leave_to_conda(owner)
     for path in taken:
-        if path in owners or _is_leftover(path, layout, bool(replaced)):
+        if path in owners or _is_debris(path, layout, bool(replaced)):
             continue
         if digest_of(below(prefix, path)) != tree.files[path]:
             raise TorchmendError(
@@ -139,7 +152,7 @@ def check_overwrites(
             )
 
 
-def _is_leftover(path: str, layout: Layout, was_installed: bool) -> bool:
+def _is_debris(path: str, layout: Layout, was_installed: bool) -> bool:
     """Whether an unowned file is plainly what a damaged install of this package left behind."""
     folder = posixpath.dirname(path)
     if folder == layout.scripts:

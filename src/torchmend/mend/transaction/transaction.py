@@ -18,6 +18,7 @@ from torchmend.mend.transaction.ownership import (
     installed_in,
     leave_to_conda,
     owners_of,
+    stamp_of,
 )
 from torchmend.mend.transaction.paths import below, is_safe, relative_to
 from torchmend.mend.transaction.pins import is_in_force, pins
@@ -72,7 +73,7 @@ class Transaction:
         self._stage = os.path.join(store.folder(self._number), "stage")
         os.makedirs(self._stage)
         self._constraints = os.path.join(layout.prefix, CONSTRAINTS_NAME)
-        self._installed = installed_in(layout)
+        self._stamp, self._installed = stamp_of(layout), installed_in(layout)
         self._unpacked: dict[object, StagedWheel] = {}
         self._tree_count = 0
         self._moves: list[Move] = []
@@ -128,13 +129,13 @@ class Transaction:
         if package not in self._installed:
             raise TorchmendError(f"{label} is no longer installed. Run the command again.")
         leave_to_conda(package)
-        namesakes = sum(other.name == package.name for other in self._installed)
-        if not package.listing and namesakes == 1:
+        namesakes = [other for other in self._installed if other.name == package.name]
+        if not package.listing and len(namesakes) == 1:
             raise TorchmendError(
                 f"{label} has no list of its files, so it cannot be removed safely. "
                 "Reinstall it first, or delete its files by hand."
             )
-        self._leaving.add(package)
+        self._leaving |= {package, *(other for other in namesakes if other.is_leftover)}
 
     def add_file(self, path: str | os.PathLike[str], data: bytes) -> None:
         """Write a file that belongs to no package; one that is there already is moved aside."""
@@ -162,7 +163,8 @@ class Transaction:
             self.add_file(self._constraints, pins(versions))
 
     def packages(self) -> tuple[PackageChange, ...]:
-        old = {package.name: package.version for package in sorted(self._leaving, key=str)}
+        leaving = sorted(self._leaving, key=lambda each: (not each.is_leftover, each.entry))
+        old = {package.name: package.version for package in leaving}
         new = {name: wheel.version for name, wheel in self._wheels.items()}
         names = sorted(old.keys() | new.keys())
         return tuple(PackageChange(name, old.get(name), new.get(name)) for name in names)
@@ -183,6 +185,11 @@ class Transaction:
         """Make the change, once. A failure rolls it back and raises."""
         if self._moves:
             raise TorchmendError("This transaction has already been committed.")
+        if stamp_of(self._layout) != self._stamp:
+            raise TorchmendError(
+                "Another program has installed or removed packages here meanwhile. Wait until it "
+                "has finished, then run the command again."
+            )
         if self.packages() and is_in_force(FileView().read_bytes(self._constraints)):
             self.pin_stack()
         with _preparing():
@@ -217,7 +224,7 @@ class Transaction:
         return files - owners_of(files, self._remaining()).keys()
 
     def _remaining(self) -> list[Installed]:
-        return [package for package in self._installed if package not in self._leaving]
+        return [each for each in self._installed if not (each in self._leaving or each.is_leftover)]
 
     def _trees(self) -> list[Tree]:
         """Those for the prefix. Where two hold the same path, the later one wins."""

@@ -30,6 +30,8 @@ def _in_folder(folder: str, view: FileView) -> Iterator[Distribution]:
     for entry, is_folder in view.entries(folder).items():
         if named := _METADATA_FOLDER.fullmatch(entry):
             path = os.path.join(folder, entry)
+            if not is_folder and view.size(path) is None:  # a link to nowhere, which pip skips too
+                continue
             inner = "METADATA" if named[3] == "dist" else "PKG-INFO"
             fields = _fields(os.path.join(path, inner) if is_folder else path, view)
             found = Distribution(
