@@ -68,7 +68,10 @@ def test_output_suits_a_legacy_console(tmp_path):
         capture_output=True,
         env=os.environ | {"PYTHONIOENCODING": "cp437", "COLUMNS": "80"},
     )
-    lines = done.stdout.decode("ascii").splitlines()
+    # Only the path needs more than ASCII, and it must stay the right path.
+    assert "模型" in done.stdout.decode()
+    assert done.stdout.decode().replace("模型", "").isascii()
+    lines = done.stdout.decode().splitlines()
     assert (done.returncode, done.stderr) == (1, b"")
     assert lines[0].startswith("Environment: ")
     assert max(len(line) for line in lines if "env" not in line) < 80

@@ -158,6 +158,11 @@ def explanation_lines(diagnosis: Diagnosis, snapshot: Snapshot) -> list[str]:
 
 
 def _closing(diagnosis: Diagnosis, snapshot: Snapshot) -> str:
+    if not is_recognised(diagnosis) and diagnosis.findings and diagnosis.ok:
+        return (
+            "Result: no known error. The warnings above did not stop the program. If it fails, "
+            "give the log up to its last line."
+        )
     if not is_recognised(diagnosis):
         return (
             "Result: the cause is unknown. Give the whole log from its first error on, or run "

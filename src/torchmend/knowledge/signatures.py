@@ -1,6 +1,7 @@
 """The messages that `explain` recognises. docs/signatures.md describes the phrase language."""
 
 from dataclasses import field
+from typing import Literal
 
 from torchmend.knowledge.tables import rows, table
 from torchmend.model.environment import Platform
@@ -43,6 +44,21 @@ class Marker:
     kind: str
     match: tuple[str, ...]
     source: str
+
+
+@record
+class PluginLine:
+    """How an application reports on one plug-in."""
+
+    word: str  # a part of every such line, to find it cheaply
+    pattern: str  # a regular expression that gives the `path`
+    traceback: Literal["above", "below", "none", "summary"]
+    source: str
+    failed: bool = True
+
+
+def plugin_lines() -> tuple[PluginLine, ...]:
+    return rows("signatures/context", "plugin_line", PluginLine)
 
 
 def markers(kind: str) -> tuple[str, ...]:

@@ -78,7 +78,15 @@ def test_what_the_program_survived_comes_after_what_ended_it():
         {OUT_OF_MEMORY}
     """)
     assert [finding.code for finding in diagnosis.findings] == ["not-environment", "triton-missing"]
+    assert [error.breaks for error in diagnosis.errors] == ["Fast"]
+
+
+def test_a_harmless_warning_is_the_result_only_if_it_is_all_that_was_asked():
+    warning = "A matching Triton is not available, some optimizations will not be enabled.\n"
+    assert is_recognised(explain(warning))
+    diagnosis = explain(warning + "preparing the next batch\n" * 8)
     assert diagnosis.ok
+    assert not is_recognised(diagnosis)
 
 
 def test_a_known_warning_does_not_explain_an_unknown_failure():

@@ -21,9 +21,20 @@ def prepare_streams() -> None:
 
 
 def show(lines: Iterable[str]) -> None:
-    for line in lines:
-        print(printable(line))
+    shown = [printable(line) for line in lines]
+    _switch_to_utf_8_for("".join(shown))
+    for line in shown:
+        print(line)
     sys.stdout.flush()
+
+
+def _switch_to_utf_8_for(text: str) -> None:
+    """A path in a command must not turn into escapes, which would name another folder."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        try:
+            text.encode(sys.stdout.encoding)
+        except UnicodeEncodeError:
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def show_json(data: object) -> None:

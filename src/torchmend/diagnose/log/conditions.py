@@ -24,6 +24,8 @@ _DRIVES_TRITON = re.compile(r"(?:_inductor|_higher_order_ops|torch[\\/]+utils).*
 _LISTED_TRITON = re.compile(r"(?m)^(?:\[\w+\] )?((?:pytorch-)?triton(?:-windows)?)(?: |==)\d\.")
 _BUILDS_C = re.compile(r"(?:build|windows_utils|driver|cache)\.py$")
 _BASIC_LIBRARIES = ("torch", "torchvision", "numpy", "pandas", "PIL", "einops")
+_CALLS_THROUGH = re.compile(r"torch[\\/].*(?:modules[\\/]+module|_contextlib)\.py")
+_COMFY_CORE = re.compile(r"(?i:comfyui)[\\/]+comfy[\\/]")
 _EXTENSION_MODULE = re.compile(r"^_?C\b|^_C_|cuda|_ext|_ops|kernel|torch|raster", re.IGNORECASE)
 
 
@@ -142,6 +144,20 @@ def _is_said_to_be_installed(seen: Occurrence) -> bool:
     return provider in snapshot.installed or (provider == "triton" and bool(snapshot.tritons))
 
 
+def _starts_a_program(seen: Occurrence) -> bool:
+    return bool(seen.frames) and seen.frames[-1].path.endswith("subprocess.py")
+
+
+def _lies_between_comfyui_and_a_node(seen: Occurrence) -> bool:
+    """Whether one of the two was called by the other, and failed with no package between."""
+    paths = [frame.path for frame in seen.frames if not frame.is_standard_library]
+    own = [path for path in paths if not _CALLS_THROUGH.search(path)][-4:]
+    if not own or "-packages" in own[-1]:
+        return False
+    in_core = [bool(_COMFY_CORE.search(path)) and "custom_nodes" not in path for path in own]
+    return any(in_core) and any("custom_nodes" in path for path in own)
+
+
 CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "long-path": _has_long_path,
     "non-ascii-path": _has_non_ascii_path,
@@ -158,6 +174,8 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "names-a-part": _names_a_part,
     "raised-for-torch": _raised_for_torch,
     "raised-by-provider": _raised_by_provider,
+    "starts-a-program": _starts_a_program,
+    "between-comfyui-and-a-node": _lies_between_comfyui_and_a_node,
     "no-frames": lambda seen: not seen.frames,
     "raised-by-a-package": lambda seen: bool(seen.frames and seen.frames[-1].package),
     "torch-extension": _is_torch_extension,

@@ -1,6 +1,7 @@
 """From a log to its causes."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 
 from torchmend.diagnose.commands import with_commands
 from torchmend.diagnose.engine import diagnose
@@ -9,14 +10,18 @@ from torchmend.diagnose.log.confirming import confirmed, on_the_way
 from torchmend.diagnose.log.excerpt import excerpt_of_text
 from torchmend.diagnose.log.findings import finding_of, rivals_of, with_rivals_named
 from torchmend.diagnose.log.matching import find_matches
+from torchmend.diagnose.log.plugins import plugin_finding
 from torchmend.diagnose.log.ranking import Suspect, rank
 from torchmend.model.finding import Diagnosis, Finding, Unchecked
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.log_facts import snapshot_of
+from torchmend.observe.text.plugins import plugins_in, reported_lines
 
 _UNKNOWN = "the error"
 _MAX_SUSPECTS = 12
+_MAX_PLUGINS = 200  # any more are named, without a cause
+_LAST_LINES = 6
 
 
 def explain_text(text: str, snapshot: Snapshot | None = None) -> Diagnosis:
@@ -26,18 +31,34 @@ def explain_text(text: str, snapshot: Snapshot | None = None) -> Diagnosis:
 
 def explain_log(log: Log, given: Snapshot | None) -> Diagnosis:
     snapshot = snapshot_of(log, given)
-    suspects = rank(find_matches(log, snapshot), log)[:_MAX_SUSPECTS]
     has_facts = snapshot.distributions or snapshot.origin == "files"
     proven = [f for f in diagnose(snapshot).findings if f.severity != "note"] if has_facts else []
-    findings = list(_findings(suspects, log, snapshot, proven))
-    unchecked = []
-    if not _explains_the_failure(suspects, log):
-        findings = on_the_way(log, proven) + findings
-        unchecked.append(Unchecked(_UNKNOWN, _what_is_unknown(log)))
-    findings = _distinct([*findings, *build_remarks(log, snapshot)])
+    failed = [plugin for plugin in plugins_in(log) if plugin.failed]
+    entries = []
+    for count, plugin in enumerate(failed):
+        part = Log("\n".join(log.lines[plugin.lines.start : plugin.lines.stop]))
+        cause = _explained(part, snapshot, proven) if count < _MAX_PLUGINS else None
+        known = cause.findings[0] if cause and is_recognised(cause) else None
+        entries.append(plugin_finding(plugin, part, known, snapshot))
+    rest = log.without(reported_lines(log))
+    general = _explained(rest, snapshot, proven)
+    # What ended the program comes first; what it only warned of comes last.
+    ended = list(takewhile(lambda finding: finding.severity != "warning", general.findings))
+    findings = [*ended, *entries, *general.findings[len(ended) :], *build_remarks(log, snapshot)]
+    unchecked = [u for u in general.unchecked if not entries or rest.ends_in_a_failure]
     if snapshot.origin == "files":
         unchecked.extend(_disagreements(findings, proven))
     return Diagnosis(tuple(findings), tuple(unchecked))
+
+
+def _explained(log: Log, snapshot: Snapshot, proven: list[Finding]) -> Diagnosis:
+    suspects = rank(find_matches(log, snapshot), log)[:_MAX_SUSPECTS]
+    findings = list(_findings(suspects, log, snapshot, proven))
+    if _explains_the_failure(suspects, log):
+        return Diagnosis(_distinct(findings))
+    unknown = Unchecked(_UNKNOWN, _what_is_unknown(log))
+    passed = on_the_way(log, proven) if log.ends_in_a_failure else []
+    return Diagnosis(_distinct(passed + findings), (unknown,))
 
 
 def is_recognised(diagnosis: Diagnosis) -> bool:
@@ -64,7 +85,7 @@ def _findings(
     yield from waiting
 
 
-def _distinct(findings: list[Finding]) -> list[Finding]:
+def _distinct(findings: list[Finding]) -> tuple[Finding, ...]:
     kept: list[Finding] = []
     for finding in findings:
         twins = [other for other in kept if other.code == finding.code]
@@ -72,23 +93,27 @@ def _distinct(findings: list[Finding]) -> list[Finding]:
             finding.confidence != "possible" and all(t.title != finding.title for t in twins)
         ):
             kept.append(finding)
-    return kept
+    return tuple(kept)
 
 
 def _explains_the_failure(suspects: list[Suspect], log: Log) -> bool:
     if any(not suspect.survived for suspect in suspects):
         return True
-    if not suspects or not log.tracebacks:
-        return bool(suspects)
-    # Only warnings are known: they are the whole story if the last exception is part of one.
-    failure = log.tracebacks[-1].last_line
+    # Only warnings are known: they are the whole story if the text, or its last exception, is one.
     matches = (match for suspect in suspects for match in suspect.matches + suspect.consequences)
-    return any(abs(log.line_at(match.end) - failure) <= 2 for match in matches)
+    ends = [log.line_at(match.end) for match in matches]
+    if not ends or log.has_started:
+        return False
+    if log.tracebacks:
+        return any(abs(end - log.tracebacks[-1].last_line) <= 2 for end in ends)
+    return sum(map(bool, log.lines[max(ends) + 1 :])) < _LAST_LINES
 
 
 def _what_is_unknown(log: Log) -> str:
     if error := first_tool_error(log):
         return f"this message of {error.tool} is not known: {_quoted(log, error.line)}"
+    if log.has_started and not log.ends_in_a_failure:
+        return "the program started, and the log shows no failure after that"
     raised = [traceback for traceback in log.tracebacks if traceback.type]
     if not raised:
         return "the text holds no traceback and no message that torchmend knows"

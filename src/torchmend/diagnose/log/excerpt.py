@@ -11,7 +11,7 @@ from torchmend.diagnose.causes import signatures
 from torchmend.diagnose.log.matching import occurrences
 from torchmend.knowledge.signatures import Signature
 from torchmend.model.errors import InputError
-from torchmend.model.text import decode, printable, sniff_encoding
+from torchmend.model.text import encoding_of, printable
 from torchmend.observe.text.phrases import SearchText, phrase
 
 _BLOCK = 64 * 1024
@@ -27,16 +27,23 @@ def excerpt_of_text(text: str) -> str:
 
 
 def excerpt_of_stream(stream: BinaryIO, name: str) -> str:
-    head = stream.read(_BLOCK * _BLOCKS_AT_EACH_END)
-    encoding = sniff_encoding(head[:8192])
-    if encoding is None:
-        raise InputError(f"{name} holds binary data, not a log. Give the text of the error.")
-    first = stream.read(_BLOCK)
-    if not first:
-        return decode(head) or ""
-    start = (head[offset : offset + _BLOCK] for offset in range(0, len(head), _BLOCK))
-    blocks = itertools.chain(start, [first], iter(lambda: stream.read(_BLOCK), b""))
-    return _excerpt(codecs.iterdecode(blocks, encoding, "replace"))
+    return _excerpt(_decoded(stream, name))
+
+
+def _decoded(stream: BinaryIO, name: str) -> Iterator[str]:
+    blocks = iter(lambda: stream.read(_BLOCK), b"")
+    # A log may go on for megabytes before the first letter that shows its code page.
+    for block in blocks:
+        if block.isascii() and b"\0" not in block:
+            yield block.decode()
+            continue
+        telling = block + b"".join(itertools.islice(blocks, _BLOCKS_AT_EACH_END))
+        whole_lines = telling[: telling.rfind(b"\n")] if len(telling) > len(block) else telling
+        encoding = encoding_of(whole_lines)
+        if encoding is None:
+            raise InputError(f"{name} holds binary data, not a log. Give the text of the error.")
+        parts = (telling[start : start + _BLOCK] for start in range(0, len(telling), _BLOCK))
+        yield from codecs.iterdecode(itertools.chain(parts, blocks), encoding, "replace")
 
 
 def _excerpt(blocks: Iterator[str]) -> str:

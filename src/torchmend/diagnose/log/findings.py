@@ -16,7 +16,7 @@ from torchmend.knowledge.stack import is_stack
 from torchmend.model.fault import Fault
 from torchmend.model.finding import Finding, Fix, Goal, Severity
 from torchmend.model.snapshot import Snapshot, triton_for
-from torchmend.observe.text.faults import fault_of
+from torchmend.observe.text.faults import fault_in
 from torchmend.observe.text.log import Log
 
 _MAX_QUOTES = 4
@@ -59,7 +59,8 @@ def with_rivals_named(suspect: Suspect, finding: Finding) -> Finding:
 
 def _fault(suspect: Suspect, log: Log) -> Fault | None:
     traceback = log.traceback_at(suspect.lead.start)
-    return fault_of(traceback, distribution_of) if traceback else None
+    message = log.whole.text[slice(*log.unwrapped_at(suspect.lead.start, suspect.lead.end))]
+    return fault_in(message, traceback.frames if traceback else (), distribution_of)
 
 
 def rivals_of(suspect: Suspect, finding: Finding) -> Iterator[Finding]:

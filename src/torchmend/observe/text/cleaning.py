@@ -23,14 +23,16 @@ _TIME = r"\d\d:\d\d:\d\d(?:[.,:-]\d{1,9})?"
 _PREFIXES = (
     r"[>|]",  # a quoted reply, an exception group, a table
     r"```\w*(?=\s|$)|</?(?:pre|code|details|summary|p|b|li)>|\[INFO\]",  # Markdown; logging
-    rf"\[?\d{{4}}[-/]\d\d[-/]\d\d[T ]{_TIME}(?:Z|[+-]\d\d:?\d\d)?\]?(?: -)?",
+    rf"\[?\d{{4}}[-/]\d\d[-/]\d\d[T ]{_TIME}(?:Z|[+-]\d\d:?\d\d)?\]?(?: -|:)?",
     rf"[IWEF]\d{{4}} {_TIME} \d+ [^\]\n]{{1,200}}\](?: \[\d+/[\d_]+\])?",  # glog, as in torch
     rf"(?:INFO|WARNING|ERROR|DEBUG) \d\d-\d\d {_TIME} \[?[\w./]+:\d+\]",  # vLLM
     rf"\[?{_TIME}\]?",
     r"\[(?:rank ?\d+|default\d+|\d+,\d+|stderr|stdout|\d+)\]:?(?:<std\w+>:)?",
     r"\([\w.]{1,40}(?: [\w=]{1,20})? pid=\d+[^)\n]{0,40}\)",  # Ray, vLLM
     r"#\d+ \d+\.\d+",  # docker build
-    r"[\w.-]{1,60}[-_]\d+ +\|",  # docker compose
+    rf"(?:[A-Z][a-z]{{2}} [ \d]?\d {_TIME} )?[\w.-]{{1,64}} [\w.@-]{{1,64}}\[\d+\]:",  # journald
+    r"(?<=[Z\d] )std(?:out|err) [FP](?= )",  # Kubernetes
+    r"[\w.-]{1,60}[-_]\d+ +\||^[a-z][\w.-]{1,60} +\|(?= [^|\d][^|]*$| ?$)",  # docker compose
     r"\d{1,4}:(?= )",  # srun
     r"(?:\[ERROR\]|ERROR:)(?= +(?:Traceback|File \"|\w{1,40}Error:))",  # logging
     r"E(?=  )",  # pytest

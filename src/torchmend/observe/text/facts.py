@@ -149,8 +149,10 @@ def _torch(text: str, snapshot: Snapshot) -> TorchBuild | None:
 
 def _machine(text: str, lowered: str) -> Machine:
     gpus = _listed_gpus(text) or _mentioned_gpu(lowered)
-    version = _first(r"\bdriver(?: version)?\W{1,6}(\d{3}\.\d{1,3}(?:\.\d{1,3})?)\b", lowered)
-    max_cuda = _first(r"Driver Version: [\d.]+ CUDA Version: (\d+\.\d+)", text)
+    version = _first(
+        r"\b(?:driver|kmd)(?: version)?\W{1,6}(\d{3}\.\d{1,3}(?:\.\d{1,3})?)\b", lowered
+    )
+    max_cuda = _first(r"(?:Driver|KMD) Version: [\d.]+ CUDA (?:UMD )?Version: (\d+\.\d+)", text)
     driver = Driver("working", version, max_cuda) if version else Driver()
     return Machine(
         gpus=gpus or None,

@@ -1,11 +1,11 @@
 """The typed fault that a traceback ends in."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from torchmend.model.fault import Fault, Lack
-from torchmend.observe.text.tracebacks import Traceback
+from torchmend.observe.text.tracebacks import Frame, Traceback
 
 # As CPython and the loaders word them.
 _MESSAGES: tuple[tuple[Lack, str], ...] = (
@@ -21,14 +21,18 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
 
 def fault_of(traceback: Traceback, distribution_of: Callable[[str], str | None]) -> Fault | None:
     """`distribution_of` names the distribution that supplies a top-level module."""
+    return fault_in(traceback.message, traceback.frames, distribution_of)
+
+
+def fault_in(
+    message: str, frames: Sequence[Frame], distribution_of: Callable[[str], str | None]
+) -> Fault | None:
+    """For a message that an application may have printed without its exception or frames."""
     for lack, pattern in _MESSAGES:
-        if found := re.search(pattern, traceback.message[:1000]):
+        if found := re.search(pattern, message[:1500]):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
             provider = distribution_of(module.partition(".")[0]) if module else None
-            frames = (
-                frame for frame in reversed(traceback.frames) if not frame.is_standard_library
-            )
-            last = next(frames, None)
+            last = next((f for f in reversed(frames) if not f.is_standard_library), None)
             user = distribution_of(last.package) if last and last.package else None
             fault = Fault(lack, module, name, user or "", provider, last.path if last else "")
             return fault if user else replace(fault, user_kind="script")

@@ -3,6 +3,7 @@
 import itertools
 import re
 from bisect import bisect_right
+from collections.abc import Collection
 from functools import cached_property
 
 from torchmend.knowledge.signatures import markers
@@ -30,6 +31,19 @@ class Log:
         self.tracebacks = list(parse_tracebacks(self.lines))
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
         self._first_lines = [traceback.first_line for traceback in self.tracebacks]
+
+    def without(self, lines: Collection[int]) -> "Log":
+        kept = ("" if index in lines else line for index, line in enumerate(self.lines))
+        return Log("\n".join(kept)) if lines else self
+
+    @property
+    def has_started(self) -> bool:
+        return bool(self._positions("started"))
+
+    @property
+    def ends_in_a_failure(self) -> bool:
+        """Whether an exception or a crash comes after the last sign that the program is up."""
+        return self._last_failure > max(self._positions("started"), default=-1)
 
     def line_at(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
@@ -101,14 +115,18 @@ class Log:
         return SearchText(self.whole.text[first:last]).contains_any(markers("fallback"))
 
     def was_survived(self, position: int) -> bool:
-        """Whether the program went on from here, to fail later over something else."""
+        """Whether the program went on from here, to come up or to fail over something else."""
         return position < self._last_fresh_start
 
     @cached_property
-    def _last_fresh_start(self) -> int:
+    def _last_failure(self) -> int:
         failures = [self.position_of(traceback.last_line) for traceback in self.tracebacks]
-        last_failure = max([0, *failures, *self._positions("failure")])
-        return max((at for at in self._positions("progress") if at < last_failure), default=0)
+        return max([-1, *failures, *self._positions("failure")])
+
+    @cached_property
+    def _last_fresh_start(self) -> int:
+        progress = (at for at in self._positions("progress") if at < self._last_failure)
+        return max([0, *progress, *self._positions("started")])
 
     def _continues(self, line: int) -> bool:
         """Whether a line looks like the rest of the one before, not like a message of its own."""
