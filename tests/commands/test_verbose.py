@@ -22,7 +22,7 @@ def test_it_tells_what_was_looked_at_run_fetched_and_moved_but_no_password(shop)
     flags = "--python", shop.prefix, "--yes", "--json", "--verbose", "--extra-index-url", index
     done = python("-m", "torchmend", "install", "plain", *flags)
     assert (done.returncode, done.stdout[0]) == (0, "{")
-    for news in (f"looking at {shop.prefix}", "running pip", "fetching http", "moving in"):
+    for news in (f"looking at {shop.prefix}", "fetching http", "moving in"):
         assert news in done.stderr
     assert "hunter2" not in done.stderr
 

@@ -4,6 +4,7 @@ from tests.index.server import serving
 
 
 @pytest.fixture
-def server(monkeypatch):
+def server(monkeypatch, tmp_path):
+    monkeypatch.setenv("TORCHMEND_CACHE_DIR", str(tmp_path / "cache"))
     with serving(monkeypatch) as running:
         yield running

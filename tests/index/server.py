@@ -4,9 +4,11 @@ import base64
 import hashlib
 import json
 import os
+import socket
 import threading
 import zipfile
-from contextlib import contextmanager
+from collections import Counter
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -15,10 +17,11 @@ from tests.mend.transaction.patient import record
 from torchmend.model.wheel import wheel_at
 
 
-def wheel(folder, name, version, files=None, requires=(), tag="py3-none-any"):
+def wheel(folder, name, version, files=None, requires=(), tag="py3-none-any", python=None):
     stem = f"{name.replace('-', '_')}-{version}"
     info = f"{stem}.dist-info"
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+    metadata += f"Requires-Python: {python}\n" if python else ""
     files = {
         **({f"{name.replace('-', '_')}/__init__.py": ""} if files is None else files),
         f"{info}/METADATA": metadata + "".join(f"Requires-Dist: {line}\n" for line in requires),
@@ -40,17 +43,24 @@ def forget_settings(monkeypatch):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
     monkeypatch.setenv("PIP_NO_CACHE_DIR", "1")
+    monkeypatch.setenv("PIP_KEYRING_PROVIDER", "disabled")
     monkeypatch.setenv("PIP_RETRIES", "1")
     monkeypatch.setenv("UV_NO_CONFIG", "1")
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self):
+    request_queue_size = 64
+
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
+        self.proxy_for = None  # an address for which this answers, as a proxy would
         self.pages = {}  # path: (status, headers, body), or a list of them to give in turn
         self.requests = []  # (path, headers)
         self.cut_after = {}  # path: bytes sent of each answer before the connection is dropped
+        self.sent = Counter()  # path: bytes
         self.ranges = True
         self.login = None
 
@@ -58,13 +68,14 @@ class Server(ThreadingHTTPServer):
         self.pages[path] = 200, headers or {}, body
         return self.url + quote(path)
 
-    def publish(self, path, index="simple", sha256=None, metadata=False):
+    def publish(self, path, index="simple", sha256=None, metadata=False, attributes=""):
         """Add a wheel to its project's page; `metadata` offers that as a separate file too."""
         data, page = path.read_bytes(), f"/{index}/{wheel_at(str(path)).name}/"
         self.put(f"/files/{path.name}", data)
-        digest = sha256 or hashlib.sha256(data).hexdigest()
+        digest = "" if sha256 == "" else f"#sha256={sha256 or hashlib.sha256(data).hexdigest()}"
         extra = ' data-core-metadata="true"' if metadata else ""
-        link = f'<a href="/files/{quote(path.name)}#sha256={digest}"{extra}>{path.name}</a><br>'
+        extra += f" {attributes}"
+        link = f'<a href="/files/{quote(path.name)}{digest}"{extra}>{path.name}</a><br>'
         with zipfile.ZipFile(path) as archive:
             member = next(name for name in archive.namelist() if name.endswith("/METADATA"))
             self.put(f"/files/{path.name}.metadata", archive.read(member))
@@ -96,7 +107,7 @@ class Server(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        server, path = self.server, unquote(self.path)
+        server, path = self.server, unquote(self.path).removeprefix(self.server.proxy_for or "")
         server.requests.append((path, dict(self.headers)))
         page = server.pages.get(path, (404, {}, b""))
         if isinstance(page, list):
@@ -106,14 +117,18 @@ class _Handler(BaseHTTPRequestHandler):
             page = 401, {}, b""
         status, headers, body = page
         if status == 200 and server.ranges and (wanted := self.headers.get("Range")):
-            start = int(wanted.removeprefix("bytes=").rstrip("-"))
-            headers = {"Content-Range": f"bytes {start}-{len(body) - 1}/{len(body)}"}
-            status, body = (206, body[start:]) if start < len(body) else (416, b"")
+            first, last = wanted.removeprefix("bytes=").split("-")
+            start, end = int(first), min(int(last or len(body)) + 1, len(body))
+            headers = headers | {"Content-Range": f"bytes {start}-{end - 1}/{len(body)}"}
+            status, body = (206, body[start:end]) if start < len(body) else (416, b"")
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(body)}.items():
             self.send_header(name, str(value))
         self.end_headers()
-        self.wfile.write(body[: server.cut_after.get(path)])
+        body = body[: server.cut_after.get(path)]
+        server.sent[path] += len(body)
+        with suppress(ConnectionError):
+            self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -130,6 +145,14 @@ def running(server):
 
 
 @contextmanager
+def dead_address():
+    """A loopback port that is ours, and on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@contextmanager
 def serving(monkeypatch):
     """A server to which every source points."""
     with running(Server()) as server:
@@ -138,5 +161,5 @@ def serving(monkeypatch):
         monkeypatch.setenv("TORCHMEND_TORCH_INDEX", f"{server.url}/whl")
         monkeypatch.setenv("TORCHMEND_GITHUB_API", server.url)
         monkeypatch.setenv("TORCHMEND_GITHUB_MIRROR", f"{server.url}/github")
-        monkeypatch.setattr("torchmend.index.download._PAUSES", (0, 0))
+        monkeypatch.setattr("torchmend.index.session._BACKOFF_SECONDS", 0)
         yield server

@@ -1,4 +1,4 @@
-"""The compile caches of Triton, Inductor, torch's extensions and the CUDA driver."""
+"""The compile caches (Triton, Inductor, torch's extensions, the driver) and our downloads."""
 
 import argparse
 from collections.abc import Sequence
@@ -60,7 +60,7 @@ def run(arguments: argparse.Namespace) -> int:
     found = caches.find_caches(snapshot, names)
     show([] if arguments.json else cache_lines(found))
     if arguments.clear and any(cache.entries for cache in found):
-        question = "Clear them? What they hold is compiled again when it is needed."
+        question = "Clear them? What they hold is compiled or fetched again when it is needed."
         options.require_yes(arguments, question)
     cleared = caches.clear_caches(snapshot, names) if arguments.clear else ()
     lines = ["", "Cleared:", *cache_lines(cleared)] if cleared else ["There is nothing to clear."]

@@ -58,6 +58,7 @@ class Terminal(Dialogue):
         self._interactive = can_ask() and not arguments.json
         self.progress = self._meter = DownloadMeter()
         self._lacked_yes = self._has_begun = False
+        self._told: set[str] = set()
 
     def begin(self, snapshot: Snapshot) -> None:
         self._show([] if self._has_begun else [environment_line(snapshot)])
@@ -72,7 +73,8 @@ class Terminal(Dialogue):
         else:
             if outcome.status == "planned":
                 show(["", *outline_lines(outcome, self._snapshot)])
-            show(closing_lines(outcome, when_unchanged))
+            notes = tuple(note for note in outcome.notes if note not in self._told)
+            show(closing_lines(replace(outcome, notes=notes), when_unchanged))
         return 0 if outcome.ok else 1
 
     def may_download(self, outline: Outcome) -> bool:
@@ -83,6 +85,7 @@ class Terminal(Dialogue):
 
     def may_change(self, exact: Outcome) -> bool:
         self._show(proposal_lines(exact))
+        self._told.update(exact.notes)
         return self._agreed("Make this change?")
 
     def _agreed(self, question: str) -> bool:

@@ -1,25 +1,18 @@
-"""HTTP with the user's proxy and certificates, for the sources that pip does not read for us."""
+"""HTTP with the user's proxies, certificates and logins. Failures come back with their cause."""
 
-import base64
-import http.client
-import os
-import ssl
-import urllib.error
-import urllib.request
-from collections.abc import Mapping
-from functools import cache
-from typing import cast
-from urllib.parse import unquote, urlsplit
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from torchmend.index.settings import Settings
-from torchmend.model.about import __version__
 from torchmend.model.errors import TorchmendError
 from torchmend.system import log
 
-# Short, so that a blocked host is given up quickly in favour of the next source.
-LISTING_TIMEOUT = 10.0
-_MAX_LISTING_BYTES = 64 * 1024 * 1024
-TRANSFER_ERRORS = (OSError, http.client.HTTPException)
+if TYPE_CHECKING:
+    from requests import Response
+
+_MAX_PAGE_BYTES = 64 << 20
 
 
 class FetchError(TorchmendError):
@@ -31,84 +24,68 @@ class FetchError(TorchmendError):
         self.headers = {name.lower(): value for name, value in (headers or {}).items()}
 
 
+class BrokeOff(FetchError):
+    """The answer began, and did not end."""
+
+
 def without_credentials(url: str) -> str:
     parts = urlsplit(url)
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
+@contextmanager
 def open_url(
-    url: str, settings: Settings, headers: Mapping[str, str] | None = None, timeout: float = 60
-) -> http.client.HTTPResponse:
-    parts, shown = urlsplit(url), without_credentials(url)
-    log.debug("fetching %s", shown)
-    if parts.scheme not in ("http", "https", "file"):
-        raise FetchError(f"{shown} is not an http, https or file address")
-    request = urllib.request.Request(shown, headers={"User-Agent": f"torchmend/{__version__}"})
-    for name, value in {**_authorization(url, settings), **(headers or {})}.items():
-        # A credential must not follow a redirect to another host.
-        add = request.add_unredirected_header if name == "Authorization" else request.add_header
-        add(name, value)
-    trusted = parts.hostname in settings.trusted_hosts or parts.netloc in settings.trusted_hosts
+    url: str, settings: Settings, headers: Mapping[str, str] | None = None
+) -> Iterator["Response"]:
+    """A successful answer, whose body is still to be read with `chunks`."""
+    from torchmend.index import session
+
+    shown = without_credentials(url)
+    log.debug("fetching %s %s", shown, (headers or {}).get("Range", ""))
     try:
-        opener = _opener(settings, parts.scheme != "file" and not trusted)
-        return cast(http.client.HTTPResponse, opener.open(request, timeout=timeout))
-    except urllib.error.HTTPError as error:
-        error.close()
-        message = f"{shown} answered {error.code} {error.reason}"
-        raise FetchError(message, error.code, dict(error.headers)) from None
-    except (*TRANSFER_ERRORS, ValueError) as error:
-        raise FetchError(f"{shown} cannot be reached ({getattr(error, 'reason', error)})") from None
+        response = session.get(url, settings, dict(headers or {}))
+    except session.FAILURES as error:
+        raise FetchError(f"{shown} cannot be reached: {session.cause(error)}") from None
+    with response:
+        if response.status_code >= 300:
+            message = f"{shown} answered {response.status_code} {response.reason or ''}".strip()
+            raise FetchError(message, response.status_code, response.headers)
+        yield response
+
+
+def chunks(response: "Response") -> Iterator[bytes]:
+    from torchmend.index import session
+
+    try:
+        yield from response.iter_content(1 << 16)
+    except session.FAILURES as error:
+        shown = without_credentials(response.url).partition("?")[0]
+        raise BrokeOff(f"The download of {shown} broke off: {session.cause(error)}") from None
+
+
+def body(response: "Response") -> bytes:
+    received = bytearray()
+    for chunk in chunks(response):
+        received += chunk
+        if len(received) > _MAX_PAGE_BYTES:
+            shown = without_credentials(response.url)
+            raise FetchError(f"{shown} is larger than {_MAX_PAGE_BYTES >> 20} MiB", 200)
+    return bytes(received)
 
 
 def read(url: str, settings: Settings) -> bytes:
-    with open_url(url, settings, timeout=LISTING_TIMEOUT) as response:
-        return read_body(response)
+    with open_url(url, settings) as response:
+        return body(response)
 
 
-def read_body(response: http.client.HTTPResponse) -> bytes:
-    try:
-        body = response.read(_MAX_LISTING_BYTES + 1)
-    except TRANSFER_ERRORS as error:
-        raise FetchError(f"{response.url} broke off ({error})") from None
-    if len(body) > _MAX_LISTING_BYTES:
-        raise FetchError(f"{response.url} is larger than {_MAX_LISTING_BYTES >> 20} MiB")
-    return body
+def byte_range(start: int, last: int | None = None) -> dict[str, str]:
+    """The headers that ask for a part of a file, as it is stored."""
+    return {"Range": f"bytes={start}-{'' if last is None else last}", "Accept-Encoding": "identity"}
 
 
-def _authorization(url: str, settings: Settings) -> dict[str, str]:
-    """The login that the address carries, or that a configured index on the same host does."""
-    wanted = urlsplit(without_credentials(url))
-    for known in (url, settings.index_url or "", *settings.extra_index_urls, *settings.find_links):
-        parts = urlsplit(known)
-        if parts.username and urlsplit(without_credentials(known))[:2] == wanted[:2]:
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            return {"Authorization": "Basic " + base64.b64encode(login.encode()).decode()}
-    return {}
-
-
-@cache
-def _opener(settings: Settings, verify: bool) -> urllib.request.OpenerDirector:
-    proxies = dict.fromkeys(("http", "https"), settings.proxy) if settings.proxy else None
-    return urllib.request.build_opener(
-        urllib.request.ProxyHandler(proxies),
-        urllib.request.HTTPSHandler(context=_tls_context(settings, verify)),
-    )
-
-
-def _tls_context(settings: Settings, verify: bool) -> ssl.SSLContext:
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if settings.client_cert:
-        context.load_cert_chain(settings.client_cert)
-    if not verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    elif settings.cert and os.path.isdir(settings.cert):
-        context.load_verify_locations(capath=settings.cert)
-    elif settings.cert:
-        context.load_verify_locations(settings.cert)
-    else:
-        from pip._vendor import certifi
-
-        # Windows fetches root certificates only on demand, so its store alone often lacks them.
-        context.load_default_certs()
-        context.load_verify_locations(certifi.where())
-    return context
+def full_size(response: "Response") -> int | None:
+    """Of the whole file, even if the answer holds only a part."""
+    size = response.headers.get("Content-Length", "")
+    if response.status_code == 206:
+        size = response.headers.get("Content-Range", "").rpartition("/")[2]
+    return int(size) if size.isdecimal() else None

@@ -1,11 +1,7 @@
-"""Runs as a script in a child process: pip, seeing the patient in place of its own interpreter.
+"""Runs as a script in a child process: the pip in the folder or archive that is named first."""
 
-pip's options cover wheel tags, but not markers or what is installed. So it is given the patient's
-marker values, and a folder with copies of the patient's metadata as its only site-packages.
-"""
-
-import json
 import os
+import runpy
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 
@@ -24,28 +20,11 @@ def _is_standard_library(entry: str) -> bool:
     """An embedded Python ignores -I and -S, so its path can hold anything."""
     inside = os.path.normcase(os.path.abspath(entry) + os.sep)
     roots = (os.path.normcase(root) for root in (sys.base_prefix, sys.base_exec_prefix))
-    return inside.startswith(tuple(roots)) and "-packages" not in inside
-
-
-def main(job_path: str) -> int:
-    with open(job_path, encoding="utf-8") as stream:
-        job = json.load(stream)
-    sys.path[:] = [*filter(_is_standard_library, sys.path), job["installed"]]
-    sys.meta_path.insert(0, _PipFinder(job["pip_root"]))
-
-    from pip._internal.cli import cmdoptions, req_command
-    from pip._internal.cli.main import main as pip
-    from pip._vendor.packaging import markers
-
-    environment = {**markers.default_environment(), **job["markers"]}
-    setattr(markers, "default_environment", environment.copy)  # noqa: B010
-    # pip refuses source archives for another platform. Most are pure Python, and the caller
-    # checks the tags of whatever is built.
-    setattr(cmdoptions, "check_dist_restriction", lambda *_, **__: None)  # noqa: B010
-    # Makes --no-clean keep the wheels that pip downloads; else they are only fetched once more.
-    getattr(req_command, "KEEPABLE_TEMPDIR_TYPES", []).append("unpack")
-    return pip(job["arguments"])
+    below = (inside[len(root) :] for root in roots if inside.startswith(root))
+    return any("-packages" not in rest for rest in below)
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.path[:] = filter(_is_standard_library, sys.path)
+    sys.meta_path.insert(0, _PipFinder(sys.argv.pop(1)))
+    runpy.run_module("pip", run_name="__main__", alter_sys=True)

@@ -16,8 +16,9 @@ from torchmend.model.snapshot import Snapshot
 from torchmend.system import disk
 from torchmend.system.files import FileView
 from torchmend.system.host import host_platform
+from torchmend.system.memo import downloads_folder
 
-CACHE_NAMES = ("triton", "inductor", "extensions", "cuda")
+CACHE_NAMES = ("triton", "inductor", "extensions", "cuda", "downloads")
 # The driver's cache serves every program on the machine, and no package makes it stale.
 STACK_CACHES = ("triton", "inductor", "extensions")
 
@@ -60,6 +61,7 @@ def _folders(snapshot: Snapshot, names: Collection[str]) -> list[tuple[str, str]
     folders: dict[str, str] = {folder.role: folder.path for folder in snapshot.toolchain.folders}
     extensions = os.environ.get("TORCH_EXTENSIONS_DIR") or user_cache_dir("torch_extensions")
     folders |= {"extensions": extensions, "cuda": os.environ.get("CUDA_CACHE_PATH") or _jit_cache()}
+    folders["downloads"] = downloads_folder()
     wanted = (name for name in CACHE_NAMES if name in names and name in folders)
     return [(name, os.path.abspath(folders[name])) for name in wanted]
 

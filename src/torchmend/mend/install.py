@@ -40,6 +40,7 @@ def read_requests(
         find_links=(*settings.find_links, *listed.option("--find-links")),
         trusted_hosts=(*settings.trusted_hosts, *listed.option("--trusted-host")),
         constraints=(*settings.constraints, *listed.option("--constraint")),
+        pre=settings.pre or bool(listed.option("--pre")),
         no_index=settings.no_index or bool(listed.option("--no-index")),
     )
     return with_cuda_components([*listed.requests, *typed], snapshot), settings

@@ -20,7 +20,6 @@ from torchmend.model.finding import Diagnosis, Finding, Goal
 from torchmend.model.plan import NoFit, Plan, Request
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.wheel import Wheel
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import Located
 
@@ -63,7 +62,7 @@ class Rehearsal:
     ) -> None:
         self.task, self.start, self.dialogue = task, start, dialogue
         self.resolver = Resolver(
-            start.snapshot, task.settings, folder, self._approve, dialogue.progress, task.may_build
+            start.snapshot, task.settings, folder, self._approve, dialogue, task.may_build
         )
         self._transaction, self._folder = transaction, folder
         self._approved: set[str] = set()
@@ -183,14 +182,9 @@ class Rehearsal:
             )
         return repair
 
-    def _approve(self, wheel: Wheel) -> None:
-        if wheel.community and not self.task.options.allow_community:
-            self._consent(
-                wheel.source,
-                f"{wheel.filename} is a community build from {wheel.source}, not from the makers "
-                f"of {wheel.name}.",
-                "--allow-community",
-            )
+    def _approve(self, source: str, statement: str) -> None:
+        if not self.task.options.allow_community:
+            self._consent(source, statement, "--allow-community")
 
     def _consent(self, subject: str, statement: str, flag: str) -> None:
         if subject not in self._approved and not self.dialogue.consents(statement):

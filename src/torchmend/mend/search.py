@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from torchmend.diagnose.causes import cause
 from torchmend.index.http import FetchError
-from torchmend.index.pip_output import PipError
 from torchmend.knowledge.releases import torch_releases
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.stack import is_stack
@@ -176,10 +175,7 @@ def _search(
 
 def _releases_of(rehearsal: Rehearsal, request: Request, snapshot: Snapshot) -> list[str]:
     name, installed = request.name, snapshot.version_of(request.name)
-    try:
-        versions = rehearsal.resolver.pip.versions(name)
-    except PipError:
-        versions = []
+    versions = rehearsal.resolver.index.versions(name)
     # On the index, the name of a package that was built here may belong to another project.
     known = not installed or is_stack(name) or public(installed) in map(public, versions)
     if not (versions and known):
@@ -216,9 +212,9 @@ def _contemporary(rehearsal: Rehearsal, name: str, snapshot: Snapshot) -> str | 
     if (date := next(later, None)) is None:
         return None
     try:
-        return rehearsal.resolver.pip.versions(name, uploaded_before=date)[-1]
-    except TorchmendError:
-        return None  # many mirrors give no dates
+        return next(reversed(rehearsal.resolver.index.versions(name, uploaded_before=date)), None)
+    except FetchError:
+        return None
 
 
 def _label(draft: Draft, before: Draft) -> str:

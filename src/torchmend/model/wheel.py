@@ -1,5 +1,6 @@
 """A wheel as its file name describes it, and the wheels that an interpreter accepts."""
 
+from collections.abc import KeysView
 from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
@@ -73,12 +74,14 @@ def platform_tags(snapshot: Snapshot) -> tuple[str, ...]:
     return (*found, f"linux_{processor}")
 
 
-def accepted_tags(snapshot: Snapshot) -> frozenset[str]:
+def accepted_tags(snapshot: Snapshot) -> KeysView[str]:
+    """A set that also has an order: best first."""
     python = numbers(snapshot.interpreter.version)[:2]
     return _accepted_tags(python, python_abi(snapshot), platform_tags(snapshot))
 
 
 @lru_cache(maxsize=64)
-def _accepted_tags(python: tuple[int, ...], abi: str, platforms: tuple[str, ...]) -> frozenset[str]:
+def _accepted_tags(python: tuple[int, ...], abi: str, platforms: tuple[str, ...]) -> KeysView[str]:
     native = tags.cpython_tags(python, [abi], platforms)
-    return frozenset(map(str, (*native, *tags.compatible_tags(python, abi.rstrip("t"), platforms))))
+    pure = tags.compatible_tags(python, abi.rstrip("t"), platforms)
+    return dict.fromkeys(map(str, (*native, *pure))).keys()

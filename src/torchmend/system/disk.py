@@ -7,8 +7,11 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
-# Virus scanners and indexers hold new files open for a moment; these add up to about 6 s.
+# Virus scanners and indexers hold new files open, and a folder for as long as any file in it.
+# These add up to about 6 s, and to a minute for a folder or a large file.
 _RETRY_DELAYS = (0.05, 0.1, 0.2, 0.4, 0.8, 1.5, 3.0) if sys.platform == "win32" else ()
+_LONGER_DELAYS = (3.0,) * 18 if sys.platform == "win32" else ()
+_LARGE_BYTES = 100 << 20
 _JUNCTION_TAG = 0xA0000003
 _LONG_PREFIX = "\\\\?\\"
 
@@ -56,11 +59,17 @@ def size_of(path: str) -> int:
 
 
 def rename(source: str, target: str) -> None:
-    for delay in _RETRY_DELAYS:
+    for delay in _delays(source):
         with suppress(PermissionError):
             return os.rename(source, target)
         time.sleep(delay)
     return os.rename(source, target)
+
+
+def _delays(path: str) -> Iterator[float]:
+    yield from _RETRY_DELAYS
+    if _LONGER_DELAYS and (is_real_folder(path) or size_of(path) > _LARGE_BYTES):
+        yield from _LONGER_DELAYS
 
 
 def delete(path: str) -> bool:

@@ -31,6 +31,10 @@ def cache_folder() -> str:
     return user_cache_dir("torchmend", appauthor=False)
 
 
+def downloads_folder() -> str:
+    return os.path.join(cache_folder(), "downloads")
+
+
 def remember(
     name: str, inputs: object, view: FileView, kind: type[T], compute: Callable[[], T]
 ) -> T:

@@ -35,7 +35,12 @@ def outline_lines(outcome: Outcome, snapshot: Snapshot) -> list[str]:
 def proposal_lines(outcome: Outcome) -> list[str]:
     """The exact change, before it is made."""
     heading = "The change, checked against the files:" if outcome.packages else "The change:"
-    return ["", heading, *package_lines(outcome.packages, "  "), *_repair_lines(outcome), ""]
+    lines = ["", heading, *package_lines(outcome.packages, "  "), *_repair_lines(outcome)]
+    return [*lines, *_note_lines(outcome), ""]
+
+
+def _note_lines(outcome: Outcome) -> list[str]:
+    return [line for note in outcome.notes for line in wrap(note, "Note: ", "  ")]
 
 
 def step_lines(step: StepResult) -> list[str]:
@@ -44,7 +49,7 @@ def step_lines(step: StepResult) -> list[str]:
 
 
 def closing_lines(outcome: Outcome, when_unchanged: str) -> list[str]:
-    lines = [line for note in outcome.notes for line in wrap(note, "Note: ", "  ")]
+    lines = _note_lines(outcome)
     if outcome.status not in ("declined", "failed"):
         lines += findings_lines(outcome.remaining)
     lines += findings_lines(outcome.verification.findings if outcome.verification else ())

@@ -1,6 +1,5 @@
 """What the installed packages demand of a change, which pip by itself would override."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
@@ -39,7 +38,7 @@ def held_in_place(plan: Plan, snapshot: Snapshot) -> list[Limit]:
     for name, specifier in ({} if plan.pin("torch") else torch_pins(snapshot)).items():
         if satisfies(snapshot.version_of(name), specifier):
             found.append(Limit(name, specifier, snapshot.installed["torch"]))
-    # Spares pip from downloading one release after another in search of these.
+    # Spares the resolver from reading one release after another in search of these.
     for name in ("torchvision", "torchaudio", "xformers"):
         fitting = plan.torch and companion_specifier(name, plan.torch.version)
         if fitting and name not in snapshot.installed and not plan.pin(name):
@@ -60,8 +59,8 @@ def required_by_others(
                 yield Limit(requirement.name, specifier, owner)
 
 
-def as_pip_sees(plan: Plan, snapshot: Snapshot) -> list[Distribution]:
-    """What stays installed. pip is not shown their requirements, or it would mend those too."""
+def staying(plan: Plan, snapshot: Snapshot) -> list[Distribution]:
+    """What stays installed, without its requirements: the resolver would mend those too."""
     found = []
     for name, distribution in snapshot.installed.items():
         pin = plan.pin(name)
@@ -109,14 +108,13 @@ def wanted_range(name: str, added: Sequence[Distribution], snapshot: Snapshot) -
     return intersection(*(str(requirement.specifier) for requirement in lines))
 
 
-def blame(conflict: str, active: Sequence[Limit]) -> str | None:
-    """Name the installed package behind a limit that pip reports."""
-    for limit in active:
-        if re.search(rf"(?<![\w-]){re.escape(limit.name)}[<>=!~][^;]* must hold", conflict):
-            if limit.owner:
-                return (
-                    f"The installed {limit.owner.name} {limit.owner.version} requires "
-                    f"{limit.requirement}; name it too in `torchmend install`, so that it may move."
-                )
-            return f"{limit.name} is held in place; name it in `torchmend install` to move it."
+def blame(constrained: Collection[str], active: Sequence[Limit]) -> str | None:
+    """Name the installed package behind a limit that has a part in a conflict."""
+    for limit in (limit for limit in active if limit.name in constrained):
+        if limit.owner:
+            return (
+                f"The installed {limit.owner.name} {limit.owner.version} requires "
+                f"{limit.requirement}; name it too in `torchmend install`, so that it may move."
+            )
+        return f"{limit.name} is held in place; name it in `torchmend install` to move it."
     return None

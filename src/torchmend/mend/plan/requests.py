@@ -8,6 +8,9 @@ from dataclasses import field, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 
+from torchmend.index import http
+from torchmend.index.links import local_path
+from torchmend.index.settings import load_settings
 from torchmend.knowledge.sources import labels_its_variant, prebuilt_package
 from torchmend.model.errors import InputError
 from torchmend.model.plan import Request
@@ -23,7 +26,7 @@ _LOCATION = re.compile(r"[\w+]+://|\.{0,2}[/\\]|[A-Za-z]:[/\\]|\.$|[^@]*\.(whl|z
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 _SHORT_OPTIONS = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url"}
 _SHORT_OPTIONS |= {"-f": "--find-links", "-e": "--editable"}
-_INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--no-index", "--trusted-host")
+_INDEX_OPTIONS = ("--index-url", "--extra-index-url", "--no-index", "--trusted-host", "--pre")
 _WITHOUT_EFFECT = ("--prefer-binary", "--only-binary", "--require-hashes")
 
 
@@ -92,6 +95,15 @@ def read_requirements(paths: list[str], snapshot: Snapshot) -> RequirementsFile:
     return found
 
 
+def read_constraints(paths: list[str], snapshot: Snapshot) -> list[Request]:
+    """Also those of the files that these name with -c."""
+    pending, found, seen = list(paths), RequirementsFile(), set[str]()
+    while pending:
+        _read_file(pending.pop(), snapshot, found, seen)
+        pending += found.options.pop("--constraint", [])
+    return found.requests
+
+
 def _read_file(path: str, snapshot: Snapshot, found: RequirementsFile, seen: set[str]) -> None:
     if os.path.realpath(path) in seen:
         return
@@ -117,7 +129,7 @@ def _option_value(name: str, text: str, folder: str) -> str:
     except ValueError as error:
         raise InputError(f"{name}: {error}") from None
     if name in ("--requirement", "--constraint", "--find-links"):
-        return value if "://" in value else os.path.join(folder, value)
+        return value if "://" in value or value.startswith("file:") else os.path.join(folder, value)
     if name in (*_INDEX_OPTIONS, *_WITHOUT_EFFECT):
         return value
     raise InputError(f"torchmend does not support {name}; install that line with pip.")
@@ -125,8 +137,11 @@ def _option_value(name: str, text: str, folder: str) -> str:
 
 def _lines(path: str) -> Iterator[tuple[int, str]]:
     try:
-        with open(path, "rb") as stream:
-            data = stream.read(MAX_FILE_BYTES + 1)
+        if file := local_path(path):
+            with open(file, "rb") as stream:
+                data = stream.read(MAX_FILE_BYTES + 1)
+        else:
+            data, path = http.read(path, load_settings()), http.without_credentials(path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from None
     text = decode(data) if len(data) <= MAX_FILE_BYTES else None

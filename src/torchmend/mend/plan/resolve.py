@@ -1,31 +1,33 @@
-"""From a plan to the wheels on this disk: pip settles everything that the tables leave open."""
+"""From a plan to the wheels on this disk: the index settles what the tables leave open."""
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
-from torchmend.index.download import cached_download, has_digest
+from torchmend.index.download import has_digest
 from torchmend.index.http import without_credentials
-from torchmend.index.listings import local_path
-from torchmend.index.pip import Pip, Resolved
-from torchmend.index.pip_output import PipError
+from torchmend.index.links import local_path
+from torchmend.index.needs import NoMatch
+from torchmend.index.packages import PackageIndex
+from torchmend.index.releases import Release
+from torchmend.index.resolver import resolve
 from torchmend.index.settings import Settings
-from torchmend.knowledge.sources import has_variants, labels_its_variant, prebuilt_packages
+from torchmend.knowledge.sources import has_variants, labels_its_variant
+from torchmend.knowledge.stack import is_stack
+from torchmend.mend.options import Dialogue
 from torchmend.mend.plan import limits
 from torchmend.mend.plan.companions import goes_with_torch
-from torchmend.mend.plan.requests import read_requirements, real_name
+from torchmend.mend.plan.requests import read_constraints, real_name
 from torchmend.mend.plan.sources import Sources
 from torchmend.mend.plan.stand_in import needed_stand_in, stand_in_version, three_numbers
 from torchmend.model.environment import Distribution
-from torchmend.model.errors import InputError, TorchmendError
-from torchmend.model.plan import NoFit, Pin, Plan, Progress, Request
+from torchmend.model.errors import TorchmendError
+from torchmend.model.plan import NoFit, Pin, Plan, Request
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import intersection, satisfies
-from torchmend.model.wheel import Wheel
 
 _MAX_ROUNDS = 6
 
@@ -51,37 +53,33 @@ class Unavailable(NoFit):
 
 
 class AlsoNeeds(Exception):
-    """A dependency is one of those that pip cannot be trusted to choose; plan again with it."""
+    """A dependency is one of those that metadata alone cannot choose; plan again with it."""
 
     def __init__(self, request: Request) -> None:
         self.request = request
 
 
 class Resolver:
-    """`approve` is called before a wheel is downloaded from outside the index, and may raise."""
+    """`approve(source, statement)` comes before a stranger's package is taken, and may raise."""
 
     def __init__(
         self,
         target: Snapshot,
         settings: Settings,
         folder: Path,
-        approve: Callable[[Wheel], None],
-        progress: Progress | None = None,
+        approve: Callable[[str, str], None],
+        dialogue: Dialogue,
         may_build: bool = False,
     ) -> None:
-        self.pip = Pip(target, settings, folder, progress)
-        self.sources = Sources(settings)
+        self.index = PackageIndex(target, settings, folder, dialogue.progress)
+        self.sources = Sources(settings, problems=self.index.problems)
         self.downloads: set[Path] = set()
-        self._paths: dict[str, Path] = {}  # of the downloads, by address
-        self._settings, self._approve, self._progress = settings, approve, progress
-        # Building these from source takes hours, and must not start unannounced.
-        compiled = ["torch", "torchvision", "torchaudio", "xformers", "triton", "numpy"]
-        compiled += [package.name for package in prebuilt_packages()]
-        self._wheels_only = ",".join(compiled) if may_build else ":all:"
-        self._torches: list[str] | None = None  # on the index; listed after the first miss
+        self._settings, self._approve, self._dialogue = settings, approve, dialogue
+        self._builds_allowed = may_build and ":all:" not in settings.only_binary
         self._has_narrowed = False
 
     def resolve(self, plan: Plan, snapshot: Snapshot) -> Resolution:
+        self._ask_about_strangers(plan, snapshot)
         if plan.pin("torch") and plan.torch and not self._has_narrowed:
             self._has_narrowed = True
             allowed = self._torch_range(plan, snapshot)
@@ -104,17 +102,50 @@ class Resolver:
             if not (pin.name == "torch" or goes_with_torch(pin.name) or pin.wheel or pin.url)
             if pin.name not in snapshot.installed
         ]
-        ask = partial(self.pip.resolve, wheels_only=self._wheels_only, dependencies=False)
-        found = [item.distribution for item in ask(others)] if others else []
-        ranges = [limits.wanted_range("torch", found, snapshot)]
-        for path in filter(None, map(local_path, self._settings.foreign_constraints)):
-            with suppress(InputError):  # pip reads the file too, and says what is wrong with it
-                listed = read_requirements([path], snapshot).requests
-                ranges += [request.specifier for request in listed if request.name == "torch"]
-        return intersection(*ranges)
+        found = resolve(self.index, others, may_build=self._may_build, dependencies=False)
+        allowed = limits.wanted_range("torch", list(map(self.index.metadata, found)), snapshot)
+        return intersection(allowed, *(c.specifier for c in self._constraints if c.name == "torch"))
+
+    @cached_property
+    def _constraints(self) -> list[Request]:
+        return read_constraints(self._settings.foreign_constraints, self.index.target)
+
+    def _may_build(self, name: str) -> bool:
+        """torch and what is compiled against it take hours, and must not start unannounced."""
+        slow = name in ("torch", "numpy") or (goes_with_torch(name) and name != "torchao")
+        return self._builds_allowed and not slow and name not in self._settings.only_binary
+
+    def _ask_about_strangers(self, plan: Plan, snapshot: Snapshot) -> None:
+        """While one index is silent, a package of the same name on another may be anyone's."""
+        for pin in plan.pins:
+            if pin.wheel and pin.wheel.community:
+                statement = (
+                    f"{pin.wheel.filename} is a community build from {pin.wheel.source}, not from "
+                    f"the makers of {pin.name}."
+                )
+                self._approve(pin.wheel.source, " ".join([*self._troubles(), statement]))
+        new = [
+            pin.name
+            for pin in plan.pins
+            if not (pin.wheel or pin.url or pin.name in snapshot.installed or is_stack(pin.name))
+        ]
+        with self.index.reading_ahead():
+            for name in new:
+                self.index.ahead(partial(self.index.releases, name))
+            for name in new:
+                urls = [release.link.url for release in self.index.releases(name)]
+                if (failed := self.index.failures(name)) and not all(map(local_path, urls)):
+                    statement = (
+                        f"{failed[0]}. Another index has a package named {name}; if yours is on "
+                        "the one that failed, this may be a stranger's."
+                    )
+                    self._approve(name, statement)
+
+    def _troubles(self) -> list[str]:
+        return [f"{text}." for text in self.sources.problems.values()]
 
     def _located(self, pin: Pin, route: int, snapshot: Snapshot) -> Pin:
-        """The pin as pip must get it so as to pick the right build."""
+        """The pin, narrowed to the right build."""
         variant = pin.builds[min(route, len(pin.builds) - 1)]
         if pin.wheel or pin.url or not has_variants(pin.name):
             return pin
@@ -129,21 +160,15 @@ class Resolver:
             raise Unavailable(f"No {variant} build of {pin.name}{pin.specifier} was found.")
         version = three_numbers(version) if version.count(".") < 2 else version
         version += f"+{variant}" if variant else ""
-        if pin.name == "torch" and self._torches is not None and version not in self._torches:
-            raise Unavailable(f"The package index has no torch {version}.")
         return replace(pin, specifier=f"==={version}")
 
     def _resolve(self, plan: Plan, snapshot: Snapshot) -> Resolution:
-        for pin in plan.pins:
-            if pin.wheel:
-                self._approve(pin.wheel)
-        lines = {pin: self._line(pin) for pin in plan.pins}
         named = {pin.name for pin in plan.pins}
         active = limits.held_in_place(plan, snapshot)
         active += limits.required_by_others(named, {*named, *plan.removals}, snapshot)
         for _ in range(_MAX_ROUNDS):
-            resolved = self._ask_pip(lines, active, plan, snapshot)
-            versions = {item.distribution.name: item.distribution.version for item in resolved}
+            chosen = self._choose(active, plan, snapshot)
+            versions = {release.name: release.version for release in chosen}
             broken = [
                 limit
                 for limit in limits.required_by_others(
@@ -152,79 +177,77 @@ class Resolver:
                 if not satisfies(versions[limit.name], limit.specifier)
             ]
             if not broken:
-                return self._resolution(resolved, plan, snapshot)
+                return self._resolution(chosen, plan, snapshot)
             active += broken
         raise NoFit("No versions were found that keep the installed packages' requirements.")
 
-    def _line(self, pin: Pin) -> str:
-        wheel = pin.wheel
-        if wheel is None:
-            return pin.requirement
-        if "://" in wheel.url and wheel.url not in self._paths:
-            self._paths[wheel.url] = cached_download(
-                wheel.url, wheel.filename, wheel.digest, self._settings, self._progress
-            )
-            self.downloads.add(self._paths[wheel.url])
-        path = self._paths.get(wheel.url, Path(wheel.url))
-        return replace(pin, wheel=None, url=path.absolute().as_uri()).requirement
-
-    def _ask_pip(
-        self, lines: dict[Pin, str], active: list[limits.Limit], plan: Plan, snapshot: Snapshot
-    ) -> list[Resolved]:
-        installed = limits.as_pip_sees(plan, snapshot)
+    def _choose(self, active: list[limits.Limit], plan: Plan, snapshot: Snapshot) -> list[Release]:
+        installed = limits.staying(plan, snapshot)
         if stand_in := stand_in_version(plan, snapshot):
-            installed = [found for found in installed if found.name != "triton"]
             installed.append(Distribution("triton", stand_in))
-        constraints = [limit.requirement for limit in active]
-        resolved: list[Resolved] = []
+        constraints = [*(limit.requirement for limit in active), *map(_as_line, self._constraints)]
+        chosen: list[Release] = []
         try:
             for alone in (True, False):
-                if group := [line for pin, line in lines.items() if pin.alone == alone]:
-                    chosen = [replace(item.distribution, requires=()) for item in resolved]
-                    resolved += self.pip.resolve(
-                        group,
-                        constraints=constraints,
-                        installed=installed + chosen,
-                        wheels_only=self._wheels_only,
-                        dependencies=not alone,
-                    )
-        except PipError as error:
-            raise self._explained(error, active, plan, snapshot) from None
-        return resolved
+                chosen += resolve(
+                    self.index,
+                    [_line(pin) for pin in plan.pins if pin.alone == alone],
+                    constraints=constraints,
+                    installed=installed + [Distribution(r.name, r.version) for r in chosen],
+                    may_build=self._may_build,
+                    dependencies=not alone,
+                    say=self._dialogue.say,
+                )
+        except NoMatch as error:
+            name = real_name(error.missing or "", snapshot)
+            if goes_with_torch(name) and not plan.pin(name) and name not in snapshot.installed:
+                raise AlsoNeeds(Request(name)) from None
+            if has_variants(name) and plan.pin(name):
+                raise Unavailable(str(error)) from None
+            raise NoFit(str(error), limits.blame(error.constrained, active)) from None
+        return chosen
 
-    def _explained(
-        self, error: PipError, active: list[limits.Limit], plan: Plan, snapshot: Snapshot
-    ) -> Exception:
-        name = real_name(error.missing or "", snapshot)
-        if goes_with_torch(name) and not plan.pin(name) and name not in snapshot.installed:
-            return AlsoNeeds(Request(name))
-        if name == "torch" and plan.pin(name) and self._torches is None:
-            try:
-                self._torches = self.pip.versions("torch")
-            except PipError:
-                self._torches = []
-        if has_variants(name) and plan.pin(name):
-            return Unavailable(str(error))
-        return NoFit(str(error), limits.blame(str(error), active))
-
-    def _resolution(self, resolved: list[Resolved], plan: Plan, snapshot: Snapshot) -> Resolution:
-        added = [item.distribution for item in resolved]
-        for name in sorted((found.name for found in added), key="torch".__ne__):
-            chosen_blindly = name == "torch" or (goes_with_torch(name) and name != "triton")
-            if chosen_blindly and not plan.pin(name):
-                raise AlsoNeeds(Request(name, limits.wanted_range(name, added, snapshot)))
-        wheels = tuple(self._fetched(item, plan.pin(item.distribution.name)) for item in resolved)
+    def _resolution(self, chosen: list[Release], plan: Plan, snapshot: Snapshot) -> Resolution:
+        added = [replace(self.index.metadata(r), name=r.name, version=r.version) for r in chosen]
+        blind = [
+            Request(name, limits.wanted_range(name, added, snapshot))
+            for name in sorted((release.name for release in chosen), key="torch".__ne__)
+            if name == "torch" or (goes_with_torch(name) and name != "triton")
+            if not plan.pin(name)
+        ]
+        if blind:
+            raise AlsoNeeds(blind[0])
+        wheels = tuple(
+            self._fetched(release, path, plan.pin(release.name))
+            for release, path in zip(chosen, self.index.obtain_all(chosen), strict=True)
+        )
         removals = (*plan.removals, *limits.orphans(added, snapshot))
         return Resolution(wheels, removals, needed_stand_in(added, plan, snapshot))
 
-    def _fetched(self, item: Resolved, pin: Pin | None) -> Fetched:
-        name, path = item.distribution.name, self.pip.obtain(item)
+    def _fetched(self, release: Release, path: Path, pin: Pin | None) -> Fetched:
         self.downloads.add(path)
-        if pin and pin.hashes and not any(has_digest(path, digest) for digest in pin.hashes):
+        link = release.link
+        if (
+            pin
+            and pin.hashes
+            and link.digest not in pin.hashes
+            and not any(has_digest(path, h) for h in pin.hashes)
+        ):
             raise TorchmendError(f"{path.name} has none of the hashes that the file lists for it.")
-        if pin and pin.wheel:
-            remote = "://" in pin.wheel.url and not has_variants(name)
-            origin = without_credentials(pin.wheel.url) if remote else None
-            return Fetched(name, path, True, origin, pin.wheel.digest is not None)
-        checked = item.digest is not None and item.url.startswith("http")
-        return Fetched(name, path, pin is not None, None, checked)
+        foreign = pin and pin.wheel and "://" in pin.wheel.url and not has_variants(pin.name)
+        origin = without_credentials(link.url) if foreign else None
+        checked = release.is_wheel and link.digest is not None
+        return Fetched(release.name, path, pin is not None, origin, checked)
+
+
+def _line(pin: Pin) -> str:
+    if (wheel := pin.wheel) is None:
+        return pin.requirement
+    url = wheel.url if "://" in wheel.url else Path(wheel.url).absolute().as_uri()
+    fragment = f"#{wheel.digest.replace(':', '=')}" if wheel.digest else ""
+    return replace(pin, wheel=None, url=url.replace(" ", "%20") + fragment).requirement
+
+
+def _as_line(constraint: Request) -> str:
+    label = f"+{constraint.variant}" if constraint.variant else ""
+    return Pin(constraint.name, constraint.specifier + label, url=constraint.url).requirement

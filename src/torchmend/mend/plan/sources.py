@@ -5,6 +5,7 @@ from functools import partial
 
 from torchmend.index import listings
 from torchmend.index.http import FetchError
+from torchmend.index.links import local_path
 from torchmend.index.settings import Settings
 from torchmend.knowledge.sources import known_wheels, labels_its_variant, release_pages
 from torchmend.mend.plan.fit import misfits
@@ -17,10 +18,14 @@ from torchmend.model.wheel import Wheel, accepted_tags
 class Sources:
     """With `offline`, only folders on this machine and the tables are read."""
 
-    def __init__(self, settings: Settings, offline: bool = False) -> None:
+    def __init__(
+        self, settings: Settings, offline: bool = False, problems: dict[str, str] | None = None
+    ) -> None:
         self._settings, self._offline = settings, offline
         self._listings: dict[object, list[Wheel] | None] = {}
-        self.problems: dict[str, str] = {}  # why a source could not be read, by its name
+        self.problems = (
+            {} if problems is None else problems
+        )  # why a source could not be read, by its name
 
     def catalog(self, name: str, snapshot: Snapshot) -> list[Wheel]:
         """The prebuilt wheels of a package."""
@@ -57,7 +62,7 @@ class Sources:
     def _linked(self, name: str) -> list[Wheel]:
         found: list[Wheel] = []
         for location in self._settings.find_links:
-            if not self._offline or listings.local_path(location):
+            if not self._offline or local_path(location):
                 read = partial(listings.linked_wheels, location, self._settings)
                 found += self._read(location, "--find-links", read) or ()
         return [wheel for wheel in found if wheel.name == name]

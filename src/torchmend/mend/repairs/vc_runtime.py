@@ -96,7 +96,7 @@ def _from_wheel(
     settings: Settings | None,
     progress: Progress | None,
 ) -> None:
-    from torchmend.index.pip import fetch_wheel
+    from torchmend.index.resolver import fetch_wheel
 
     requirement = f"{runtime_files().package}>={vc_runtime().minimum}"
     with tempfile.TemporaryDirectory() as scratch:
