@@ -29,7 +29,7 @@ def needs(platform):
 @pytest.mark.parametrize("python", ["python=3.10", "python"])
 def test_the_zipapp_checks_mends_and_undoes(files, tmp_path, python):
     needs("linux")
-    bare = tmp_path / "bare"
+    bare = tmp_path / "my-packages" / "bare"
     lab.tools.call("micromamba", "create", "-y", "-q", "-p", bare, "-c", "conda-forge", python)
     patient = lab.fresh("lin-triton-new", tmp_path / "patient")
 
