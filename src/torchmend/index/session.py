@@ -10,6 +10,7 @@ import warnings
 from functools import cache
 from typing import Any
 from urllib.parse import unquote, urlsplit
+from urllib.request import urlopen
 
 import certifi
 import requests
@@ -30,6 +31,8 @@ warnings.simplefilter("ignore", urllib3.exceptions.InsecureRequestWarning)
 
 
 def get(url: str, settings: Settings, headers: dict[str, str]) -> requests.Response:
+    if url.startswith("file:"):
+        return _from_disk(url)
     with _SETTING_UP:
         session = _session(settings)
     token = headers.pop("Authorization", None)
@@ -52,6 +55,14 @@ def get(url: str, settings: Settings, headers: dict[str, str]) -> requests.Respo
                 urlsplit(url).netloc.rpartition("@")[2], login[0], settings
             )
         return ask((login[0], password))
+    return response
+
+
+def _from_disk(url: str) -> requests.Response:
+    """A mirror may be a folder. This is no adapter, so that no redirect can lead here."""
+    response = requests.Response()
+    response.status_code, response.url, response.raw = 200, url, urlopen(url)
+    response.headers.update(response.raw.headers)
     return response
 
 
