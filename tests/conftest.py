@@ -3,6 +3,7 @@ from hypothesis import settings
 
 _CACHE_VARIABLES = (
     "TORCHMEND_CACHE_DIR",
+    "TORCHMEND_DATA_DIR",
     "TRITON_CACHE_DIR",
     "TORCHINDUCTOR_CACHE_DIR",
     "TORCH_EXTENSIONS_DIR",

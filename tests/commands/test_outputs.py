@@ -62,6 +62,7 @@ def transcript(monkeypatch):
         for variable in [name for name in os.environ if re.match("CUDA|CXX|LD_|VIRTUAL", name)]:
             monkeypatch.delenv(variable)
         own = {"CC": sys.executable, "COLUMNS": "80", "TORCHMEND_CACHE_DIR": f"{folder}/cache"}
+        own["TORCHMEND_DATA_DIR"] = f"{folder}/data"
         for variable, value in own.items():
             monkeypatch.setenv(variable, value)
         yield Transcript(shop, folder)

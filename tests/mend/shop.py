@@ -1,6 +1,7 @@
 """A small real virtual environment without pip, and the loopback sources that supply it."""
 
 import json
+import shutil
 import sys
 import sysconfig
 import venv
@@ -40,6 +41,12 @@ class Shop:
     def has(self, name, version, files=None, requires=()):
         files = {f"{name.replace('-', '_')}/__init__.py": ""} if files is None else files
         install(self.site, name, version, files, requires)
+
+    def moves(self, name, version, *details, **named):
+        """As another installer would, put this release in place of the one that is there."""
+        for record in self.site.glob(f"{name.replace('-', '_')}-*.dist-info"):
+            shutil.rmtree(record)
+        self.has(name, version, *details, **named)
 
     def has_torch(self, source="", requires=()):
         self.has("torch", f"{TORCH}+cu128", torch_files(source=source), requires)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from dataclasses import replace
 
 from torchmend.commands import options
 from torchmend.commands.output.console import show, show_json
@@ -12,11 +13,18 @@ from torchmend.commands.output.findings import (
     verdict,
 )
 from torchmend.commands.output.stack import stack_data, stack_lines
-from torchmend.model.finding import Diagnosis
+from torchmend.mend.past.states import note
+from torchmend.model.finding import Diagnosis, Unchecked
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.snapshots import PathText, take_snapshot
 from torchmend.system.files import FileView
 from torchmend.system.memo import remember
+
+_FILES_UNSEEN = Unchecked(
+    "whether the packages import",
+    "a list gives only versions, and packages can fail together although their versions are "
+    "allowed; check the environment itself",
+)
 
 
 def check(
@@ -46,9 +54,17 @@ def diagnosis_of(snapshot: Snapshot) -> Diagnosis:
         return engine.diagnose(snapshot)
 
     if snapshot.origin != "files":
-        return diagnose()
+        diagnosis = diagnose()
+        unseen = (_FILES_UNSEEN,) if snapshot.distributions and not snapshot.imports else ()
+        return replace(diagnosis, unchecked=diagnosis.unchecked + unseen)
     inputs = [ascii(snapshot), os.environ.get("TORCHMEND_TORCH_INDEX")]
-    return remember("diagnosis", inputs, FileView(), Diagnosis, diagnose)
+    diagnosis = remember("diagnosis", inputs, FileView(), Diagnosis, diagnose)
+    state = note(snapshot, diagnosis)
+    if diagnosis.ok:
+        return diagnosis
+    from torchmend.mend.past.blame import with_changes
+
+    return replace(diagnosis, findings=with_changes(diagnosis.findings, snapshot, state))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -12,6 +12,7 @@ from torchmend.commands.output.changes import change_lines
 from torchmend.commands.output.console import show, show_result, warn, wrap
 from torchmend.diagnose.commands import torchmend_command
 from torchmend.mend.caches import clear_caches
+from torchmend.mend.past.states import note
 from torchmend.mend.transaction import history as journals
 from torchmend.mend.transaction.conflicts import ChangedSinceError
 from torchmend.mend.transaction.journal import DamagedJournalError, Store
@@ -42,6 +43,8 @@ def undo(
                 f"{' '.join(needs)} Nothing was changed. Uninstall what came later first, or add "
                 "--allow-breaking to undo all the same."
             )
+        if last:
+            note(snapshot)
         change = journals.undo_last(store, expected)
     except (ChangedSinceError, DamagedJournalError) as error:
         if os.path.lexists(store.pending):
@@ -52,7 +55,8 @@ def undo(
             clear_caches(cache_snapshot(python))
         raise
     if change:
-        clear_caches(cache_snapshot(python))
+        clear_caches(snapshot := cache_snapshot(python))
+        note(snapshot, made_by="undo")
     return change
 
 

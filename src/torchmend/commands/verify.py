@@ -3,13 +3,17 @@
 import argparse
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 
 from torchmend.commands import options
 from torchmend.commands.output.console import show, show_result
 from torchmend.commands.output.findings import findings_data, findings_lines
 from torchmend.commands.output.outcome import step_lines
+from torchmend.diagnose.engine import diagnose
 from torchmend.diagnose.verification import DEFAULT_TIMEOUT_S, Listener, verify_stack
 from torchmend.knowledge.gpus import gpu_named
+from torchmend.mend.past.blame import with_changes
+from torchmend.mend.past.states import note
 from torchmend.model.errors import InputError
 from torchmend.model.serialize import to_data
 from torchmend.model.verification import Verification
@@ -34,7 +38,10 @@ def verify(
     if not 0 < timeout <= _MAX_TIMEOUT_S:
         raise InputError(f"The time limit must be above 0 and at most {_MAX_TIMEOUT_S} seconds.")
     modules = [imports] if isinstance(imports, str) else imports
-    return verify_stack(take_snapshot(python), modules, target_sm(gpu), timeout, on_step)
+    snapshot = take_snapshot(python)
+    verification = verify_stack(snapshot, modules, target_sm(gpu), timeout, on_step)
+    state = note(snapshot, diagnose(snapshot), verification)
+    return replace(verification, findings=with_changes(verification.findings, snapshot, state))
 
 
 def target_sm(gpu: str | None) -> int | None:

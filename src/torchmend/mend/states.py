@@ -8,7 +8,9 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Literal
 
+from torchmend.mend.past.states import note
 from torchmend.model.environment import Distribution, Interpreter
+from torchmend.model.finding import Diagnosis
 from torchmend.model.record import record
 from torchmend.model.serialize import from_data, to_data
 from torchmend.model.snapshot import Snapshot
@@ -50,9 +52,7 @@ def save_state(moment: Moment, prefix: str, versions: dict[str, str]) -> None:
 
 
 def record_good_state(snapshot: Snapshot) -> None:
-    python = snapshot.interpreter
-    if snapshot.origin == "files" and python.prefix:
-        save_state("good", python.prefix, versions_in(python, snapshot.installed))
+    note(snapshot, Diagnosis(), made_by="fix")
 
 
 def _path(moment: Moment, prefix: str) -> str:

@@ -1,5 +1,7 @@
 """What torchmend has changed in an environment, and the caches that a change makes stale."""
 
+from typing import Literal
+
 from torchmend.model.record import record
 
 # In the prefix; written by torchmend for pip and uv, so not a limit on torchmend itself.
@@ -24,11 +26,32 @@ class Change:
 
 
 @record
+class OthersChange:
+    """What pip, uv or any other program did between two of torchmend's notes."""
+
+    after: str | None  # None if only the time of the install is known
+    before: str
+    packages: tuple[PackageChange, ...]
+    plugins: tuple[PackageChange, ...] = ()
+
+
+@record
+class StateSummary:
+    number: int
+    first_seen: str
+    last_seen: str
+    verdict: Literal["worked", "no errors", "broken", "unknown"]
+    source: str = ""
+
+
+@record
 class History:
     changes: tuple[Change, ...]  # the newest first
     backup_size: int  # bytes kept for undo
     last_good: str | None = None  # when the environment was last seen without an error
     since_last_good: tuple[PackageChange, ...] = ()  # by any installer
+    others: tuple[OthersChange, ...] = ()  # the newest first
+    states: tuple[StateSummary, ...] = ()
 
 
 @record

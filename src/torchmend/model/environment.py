@@ -60,6 +60,7 @@ class Distribution:
     editable: bool = False
     built_for_torch: str | None = None  # as its files or its download URL record it
     built_for_cuda: str | None = None
+    origin: str | None = None  # if it is from no index: its address, as `pip freeze` gives it
 
 
 @record

@@ -58,6 +58,17 @@ class Fix:
 
 
 @record
+class GuiltyChange:
+    """What has changed since a finding was last absent."""
+
+    name: str  # a package, a plug-in, "Python" or "the NVIDIA driver"
+    old: str | None  # None if it was absent, or if nothing was noted
+    new: str | None
+    since: str  # ISO 8601
+    story: str  # all of that as a sentence
+
+
+@record
 class Finding:
     code: str
     severity: Severity
@@ -69,6 +80,7 @@ class Finding:
     confidence: Literal["proven", "likely", "possible"] = "proven"
     faults: tuple[Fault, ...] = ()  # none if it rests on versions alone
     broken: tuple[Feature, ...] = ()  # those of `breaks` that an import can try
+    changes: tuple[GuiltyChange, ...] = ()  # the likeliest first
 
 
 @record

@@ -46,7 +46,7 @@ def open_site(located: Located, view: FileView | None = None) -> Site:
 def packages_of(site: Site, because: str = "") -> Snapshot:
     """A snapshot of the interpreter and its packages alone, without the analyses."""
     bare = Snapshot("files", because, site.platform, interpreter=site.interpreter)
-    return replace(bare, distributions=site.distributions, torch=site.torch)
+    return replace(bare, foreign=site.foreign, distributions=site.distributions, torch=site.torch)
 
 
 def collect(

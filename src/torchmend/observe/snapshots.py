@@ -32,7 +32,11 @@ def take_snapshot(
     else:
         from torchmend.observe.text.reports import snapshot_from_file, snapshot_from_text
 
-        snapshot = snapshot_from_text(text or "") if source is None else snapshot_from_file(source)
+        snapshot = (
+            snapshot_from_text(text or "", platform=system)
+            if source is None
+            else snapshot_from_file(source, system)
+        )
     if platform and snapshot.origin == "files" and platform != snapshot.platform:
         raise InputError(f"--platform {platform}: this is a {snapshot.platform} environment.")
     machine = with_stated_facts(snapshot.machine, gpu, driver)

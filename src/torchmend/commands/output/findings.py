@@ -25,6 +25,8 @@ def finding_lines(finding: Finding) -> list[str]:
         lines += wrap(evidence, "          - " if index else "  Evidence: ")
     if (more := len(finding.evidence) - _MAX_EVIDENCE) > 0:
         lines.append(f"          - and {more} more, which --json lists")
+    for index, change in enumerate(finding.changes):
+        lines += wrap(change.story, "          - " if index else "  Changed:  ")
     lines += wrap(finding.breaks, "  Breaks:   ")
     if finding.fix:
         lines += _fix_lines(finding.fix)
@@ -84,6 +86,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "packages": list(finding.packages),
         "evidence": list(finding.evidence),
         "breaks": finding.breaks,
+        "changes": to_data(finding.changes),
         "fix": {
             "summary": fix.summary,
             "install": list(fix.install),

@@ -3,10 +3,13 @@
 import io
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from urllib.parse import parse_qsl
 
+from torchmend.mend.past.states import note
 from torchmend.mend.states import now
 from torchmend.mend.transaction import commit, history
 from torchmend.mend.transaction.journal import Header, Journal, Store
@@ -46,6 +49,7 @@ def open_transaction(snapshot: Snapshot, summary: str) -> Iterator["Transaction"
     """Lock the environment. Leaving the block without `commit` leaves no trace."""
     layout = layout_of(snapshot)
     store = Store(layout.prefix)
+    note(snapshot)
     with store.locked():
         history.recover_pending(store)
         store.sweep()
@@ -62,6 +66,18 @@ def _preparing() -> Iterator[None]:
         raise TorchmendError(
             f"The change could not be prepared: {reason(error)}. Nothing was changed."
         ) from None
+
+
+def _origin_record(address: str) -> dict[str, object]:
+    """An address as `pip freeze` gives it, in the form of direct_url.json."""
+    url, _, fragment = address.partition("#")
+    parts = dict(parse_qsl(fragment))
+    inner = {"subdirectory": parts.pop("subdirectory")} if "subdirectory" in parts else {}
+    if repository := re.fullmatch(r"(git|hg|svn|bzr)\+(.+)@([^@/]+)", url):
+        commit = {"vcs": repository[1], "commit_id": repository[3]}
+        return {"url": repository[2], "vcs_info": commit, **inner}
+    digest = {"hash": f"sha256={parts['sha256']}"} if "sha256" in parts else {}
+    return {"url": url, "archive_info": digest, **inner}
 
 
 class Transaction:
@@ -100,8 +116,7 @@ class Transaction:
         path = os.fspath(path)
         metadata = {"INSTALLER": b"torchmend\n", **({"REQUESTED": b""} if requested else {})}
         if direct_url:
-            origin = {"url": direct_url, "archive_info": {}}
-            metadata["direct_url.json"] = json.dumps(origin).encode()
+            metadata["direct_url.json"] = json.dumps(_origin_record(direct_url)).encode()
         same = path, identity(path), requested, direct_url
         with _preparing():
             if same not in self._unpacked:

@@ -80,8 +80,20 @@ def _with_origin(distribution: Distribution, view: FileView) -> Distribution:
     origin = view.read_text(os.path.join(distribution.metadata_path or "", "direct_url.json"))
     if not origin:
         return distribution
-    found = with_wheel_label(distribution, origin)
+    found = with_wheel_label(distribution, _address_in(origin))
     return replace(found, editable=bool(re.search(r'"editable":\s*true', origin)))
+
+
+def _address_in(direct_url: str) -> str:
+    try:
+        record = json.loads(direct_url)
+        url, repository = str(record["url"]), record.get("vcs_info")
+        url = f"{repository['vcs']}+{url}@{repository['commit_id']}" if repository else url
+        inner = record.get("subdirectory")
+        parts = [record.get("archive_info", {}).get("hash"), inner and f"subdirectory={inner}"]
+        return f"{url}#{'&'.join(filter(None, parts))}".removesuffix("#")
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return ""
 
 
 def with_wheel_label(distribution: Distribution, url: str) -> Distribution:
@@ -89,7 +101,11 @@ def with_wheel_label(distribution: Distribution, url: str) -> Distribution:
     wheel = re.search(r"-([^-/]+\+[^-/]+)-[^/]*\.whl", re.sub("(?i)%2B", "+", url[:2000]))
     label = read_label(wheel[1] if wheel else "")
     built_for_torch = None if label.or_higher else label.torch
-    return replace(distribution, built_for_torch=built_for_torch, built_for_cuda=label.cuda)
+    # A login or a signature in the address must not reach a report or a state.
+    origin = re.sub(r"(?<=://)(?!git@)[^/@]*@|\?[^#]*", "", url[:2000]) or None
+    return replace(
+        distribution, built_for_torch=built_for_torch, built_for_cuda=label.cuda, origin=origin
+    )
 
 
 def _with_build_record(distribution: Distribution, view: FileView) -> Distribution:
@@ -123,4 +139,4 @@ def _with_conda(distribution: Distribution, conda: dict[tuple[str, str], str]) -
     build = conda.get((distribution.name, public(distribution.version)))
     if build is None or distribution.installer in ("pip", "uv"):
         return distribution
-    return replace(distribution, installer="conda", build=build)
+    return replace(distribution, installer="conda", build=build, origin=None)

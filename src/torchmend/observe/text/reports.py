@@ -4,6 +4,7 @@ import os
 import sys
 from dataclasses import replace
 
+from torchmend.model.environment import Platform
 from torchmend.model.errors import InputError
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.text import decode, printable
@@ -11,6 +12,7 @@ from torchmend.observe.stored import load_snapshot
 from torchmend.observe.text.cleaning import clean_lines, without_prefix
 from torchmend.observe.text.facts import read_facts
 from torchmend.observe.text.packages import read_packages
+from torchmend.observe.text.requirements import snapshot_of_requirements
 
 MAX_BYTES = 8 * 1024 * 1024
 _EXPECTED = (
@@ -19,7 +21,17 @@ _EXPECTED = (
 )
 
 
-def snapshot_from_file(source: str | os.PathLike[str]) -> Snapshot:
+def snapshot_from_file(
+    source: str | os.PathLike[str], platform: Platform | None = None
+) -> Snapshot:
+    name, text = read_source(source)
+    return replace(
+        snapshot_from_text(text, name, platform), chosen_because=f"as reported in {name}"
+    )
+
+
+def read_source(source: str | os.PathLike[str]) -> tuple[str, str]:
+    """Its name for messages, and its text."""
     name = os.fspath(source)
     try:
         if name == "-":
@@ -35,15 +47,19 @@ def snapshot_from_file(source: str | os.PathLike[str]) -> Snapshot:
     text = decode(data)
     if text is None:
         raise InputError(f"{name} is not a text file. {_EXPECTED}")
-    return replace(snapshot_from_text(text, name), chosen_because=f"as reported in {name}")
+    return name, text
 
 
-def snapshot_from_text(text: str, name: str = "the text") -> Snapshot:
+def snapshot_from_text(
+    text: str, name: str = "the text", platform: Platform | None = None
+) -> Snapshot:
     _refuse_oversize(len(text), name)
     # Cleaning would change the strings of a stored snapshot, so that is only unwrapped.
     unwrapped = map(without_prefix, printable(text).replace("\u00a0", " ").split("\n"))
     if stored := load_snapshot("\n".join(unwrapped), name):
         return stored
+    if wanted := snapshot_of_requirements(text, name, platform):
+        return wanted
     lines = clean_lines(text)
     snapshot = read_facts(lines, read_packages(lines))
     has_gpu = snapshot.machine.gpus and "Error:" not in text  # an error log is for `explain`

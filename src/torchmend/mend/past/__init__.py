@@ -1,0 +1,1 @@
+"""Earlier states of an environment: noting them, blaming a change, and going back."""
