@@ -38,11 +38,12 @@ def missing_tool(platform: str) -> str | None:
     return next((name for name in needed if find(name) is None), None)
 
 
-def call(name: str, *args: str | Path) -> None:
+def call(name: str, *args: str | Path) -> str:
     command = [require(name), *map(str, args)]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
     if done.returncode:
         raise store.LabError(f"{' '.join(command)} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
 
 
 def conda_packages(name: str, *specs: str) -> Path:
