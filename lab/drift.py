@@ -62,7 +62,9 @@ def releases(name: str, env: Environment) -> list[str]:
 
     def listed(*more: str) -> list[str]:
         try:
-            answer = tools.call(sys.executable, "-m", "pip", "index", "versions", name, *options, *more)
+            answer = tools.call(
+                sys.executable, "-m", "pip", "index", "versions", name, *options, *more
+            )
         except store.LabError:
             return []
         return json.loads(answer)["versions"]

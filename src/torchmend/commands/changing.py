@@ -17,25 +17,31 @@ from torchmend.commands.output.outcome import (
     step_lines,
 )
 from torchmend.mend.options import Dialogue, Options
+from torchmend.model.errors import InputError
 from torchmend.model.plan import Outcome
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.text import printable
 from torchmend.model.verification import StepResult
 
 _NAME_WIDTH = 48
+_HOW_IT_IS_TRIED = (
+    "It is then run. If it does not work, torchmend takes it back, tries other releases, and asks "
+    "again before it keeps one."
+)
 _SWITCHES = {
     "--dry-run": "show the plan from the tables; download and change nothing",
     "--allow-community": "accept wheels built by others than the package's makers",
     "--allow-shared-base": "allow a repair of the base Python, which other environments may share",
+    "--allow-breaking": "keep a change even if something that worked stops working",
     "--hold": "also write a constraints file, so that later installs keep the torch stack",
 }
 
 
 def add_change_options(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "--python", "--yes", "--json")
+    options.add(parser, "--python", "--yes", "--json", "--test", "--timeout")
     for flag, meaning in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=meaning)
-    meaning = "do not run the changed packages afterwards"
+    meaning = "run nothing; go by the files alone"
     parser.add_argument("--no-verify", dest="verify", action="store_false", help=meaning)
     group = parser.add_argument_group("sources (default: your pip and uv settings)")
     group.add_argument("-i", "--index-url", metavar="URL", help="the package index")
@@ -47,6 +53,8 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
 
 
 def options_from(given: argparse.Namespace) -> Options:
+    if given.test is not None and not given.verify:
+        raise InputError("--test cannot be combined with --no-verify.")
     return Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
 
 
@@ -57,7 +65,7 @@ class Terminal(Dialogue):
         self._arguments = arguments
         self._interactive = can_ask() and not arguments.json
         self.progress = self._meter = DownloadMeter()
-        self._lacked_yes = self._has_begun = False
+        self._lacked_yes = self._has_begun = self._has_proposed = False
         self._told: set[str] = set()
 
     def begin(self, snapshot: Snapshot) -> None:
@@ -84,8 +92,12 @@ class Terminal(Dialogue):
         return self._agreed("torch is a large download. Download it now?")
 
     def may_change(self, exact: Outcome) -> bool:
+        self._show(["", "That was taken back, for a better one."] * self._has_proposed)
         self._show(proposal_lines(exact))
         self._told.update(exact.notes)
+        if self._arguments.verify and not (self._arguments.yes or self._has_proposed):
+            self._show(wrap(_HOW_IT_IS_TRIED))
+        self._has_proposed = bool(exact.packages)
         return self._agreed("Make this change?")
 
     def _agreed(self, question: str) -> bool:

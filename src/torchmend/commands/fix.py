@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from torchmend.commands.changing import Terminal, add_change_options, options_from
 from torchmend.mend.fix import run_fix
 from torchmend.mend.options import Dialogue, as_list
+from torchmend.model.about import DEFAULT_TIMEOUT_S
 from torchmend.model.plan import Outcome, Progress
 from torchmend.observe.environment.locate import locate
 from torchmend.observe.snapshots import PathText
@@ -20,6 +21,9 @@ def fix(
     allow_shared_base: bool = False,
     hold: bool = False,
     verify: bool = True,
+    test: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT_S,
+    allow_breaking: bool = False,
     index_url: str | None = None,
     extra_index_url: Sequence[str] = (),
     find_links: Sequence[str] = (),

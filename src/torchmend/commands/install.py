@@ -13,6 +13,7 @@ from torchmend.commands.output.outcome import exact_requirement
 from torchmend.knowledge.builds import torch_index
 from torchmend.mend.install import run_install, target_snapshot
 from torchmend.mend.options import Dialogue
+from torchmend.model.about import DEFAULT_TIMEOUT_S
 from torchmend.model.errors import InputError, TorchmendError
 from torchmend.model.plan import Outcome, Pin, Plan, Progress
 from torchmend.model.snapshot import Snapshot
@@ -36,6 +37,9 @@ def install(
     allow_shared_base: bool = False,
     hold: bool = False,
     verify: bool = True,
+    test: str | None = None,
+    timeout: float = DEFAULT_TIMEOUT_S,
+    allow_breaking: bool = False,
     index_url: str | None = None,
     extra_index_url: Sequence[str] = (),
     find_links: Sequence[str] = (),

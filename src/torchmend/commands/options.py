@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from torchmend.commands.output.console import can_ask, confirm
+from torchmend.model.about import DEFAULT_TIMEOUT_S
 from torchmend.model.errors import TorchmendError
 
 LACKS_YES = "Nothing was changed. Add --yes to go ahead without being asked."
@@ -22,6 +23,13 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--gpu": {"metavar": "NAME", "help": 'such as "RTX 4070 Ti" or sm89; or none'},
     "--driver": {"metavar": "VERSION", "help": "the NVIDIA driver, such as 580.88"},
     "--platform": {"choices": ("windows", "linux", "macos")},
+    "--test": {"metavar": "CMD", "help": "also run this command of yours, which must succeed"},
+    "--timeout": {
+        "type": float,
+        "default": DEFAULT_TIMEOUT_S,
+        "metavar": "SECONDS",
+        "help": "the time limit of each step that is run (default: %(default)s)",
+    },
     "--json": {"action": "store_true", "help": "print JSON instead of text"},
     "-y --yes": {"action": "store_true", "help": "do not ask first"},
     "-v --verbose": {"action": "store_true", "help": "tell what is looked at, run and fetched"},

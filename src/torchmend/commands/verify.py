@@ -10,16 +10,17 @@ from torchmend.commands.output.console import show, show_result
 from torchmend.commands.output.findings import findings_data, findings_lines
 from torchmend.commands.output.outcome import step_lines
 from torchmend.diagnose.engine import diagnose
-from torchmend.diagnose.verification import DEFAULT_TIMEOUT_S, Listener, verify_stack
+from torchmend.diagnose.verification import verify_stack
 from torchmend.knowledge.gpus import gpu_named
 from torchmend.mend.past.blame import with_changes
 from torchmend.mend.past.states import note
+from torchmend.model.about import DEFAULT_TIMEOUT_S
 from torchmend.model.errors import InputError
 from torchmend.model.serialize import to_data
 from torchmend.model.verification import Verification
+from torchmend.observe.probes.ladder import Listener
 from torchmend.observe.snapshots import PathText, take_snapshot
 
-_MAX_TIMEOUT_S = 86_400
 _SHOWN_LINES = 15
 
 
@@ -29,17 +30,17 @@ def verify(
     imports: Iterable[str] = (),
     gpu: str | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
+    test: str | None = None,
     on_step: Listener | None = None,
 ) -> Verification:
-    """Run each step in a child process that has `timeout` seconds.
+    """Run the steps in a child process; each has `timeout` seconds.
 
-    `imports` are further modules to import; `gpu` is the one to compile the Triton kernel for.
+    `imports` are further modules to import; `gpu` is the one to compile the Triton kernel for;
+    `test` is a command line that must succeed.
     """
-    if not 0 < timeout <= _MAX_TIMEOUT_S:
-        raise InputError(f"The time limit must be above 0 and at most {_MAX_TIMEOUT_S} seconds.")
     modules = [imports] if isinstance(imports, str) else imports
     snapshot = take_snapshot(python)
-    verification = verify_stack(snapshot, modules, target_sm(gpu), timeout, on_step)
+    verification = verify_stack(snapshot, modules, target_sm(gpu), timeout, on_step, test)
     state = note(snapshot, diagnose(snapshot), verification)
     return replace(verification, findings=with_changes(verification.findings, snapshot, state))
 
@@ -54,7 +55,7 @@ def target_sm(gpu: str | None) -> int | None:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "--python", "--json")
+    options.add(parser, "--python", "--json", "--test", "--timeout")
     parser.add_argument(
         "--import",
         dest="imports",
@@ -64,13 +65,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="also import this module (may be repeated)",
     )
     parser.add_argument("--gpu", metavar="NAME", help="compile the Triton kernel for this GPU")
-    parser.add_argument(
-        "--timeout",
-        type=float,
-        default=DEFAULT_TIMEOUT_S,
-        metavar="SECONDS",
-        help="the time limit of each step (default: %(default)s)",
-    )
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -79,6 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
         imports=arguments.imports,
         gpu=arguments.gpu,
         timeout=arguments.timeout,
+        test=arguments.test,
         on_step=None if arguments.json else lambda step: show(step_lines(step)),
     )
     steps, findings = to_data(verification.steps), findings_data(verification.findings)

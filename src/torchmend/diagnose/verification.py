@@ -1,18 +1,16 @@
-"""Climbs the steps. One that could not run is skipped, never passed."""
+"""Really runs an environment, and names the cause of each step that fails."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from torchmend.diagnose.failed_steps import causes_of
-from torchmend.model.finding import Finding
-from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
-from torchmend.model.verification import StepResult, Verification
-from torchmend.model.versions import normalize_name
+from torchmend.model.about import DEFAULT_TIMEOUT_S
+from torchmend.model.snapshot import Snapshot
+from torchmend.model.verification import Verification
 from torchmend.observe.probes.child import open_prober
-from torchmend.observe.probes.steps import Step, extension_steps, import_steps, stack_steps
-
-Listener = Callable[[StepResult], None]
-DEFAULT_TIMEOUT_S = 300
+from torchmend.observe.probes.features import feature_steps
+from torchmend.observe.probes.ladder import Listener, run_steps
+from torchmend.observe.probes.steps import Step, import_steps, stack_steps, test_steps
 
 
 def verify_stack(
@@ -21,64 +19,23 @@ def verify_stack(
     sm: int | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
     on_step: Listener | None = None,
+    test: str | None = None,
 ) -> Verification:
-    steps, own = stack_steps(snapshot, sm), import_steps(imports)
+    own = [*import_steps(imports), *test_steps(test)]
+    steps = all_steps(snapshot, own, sm)
     if not own and not snapshot.tritons:
         # With nothing else to try, a missing torch is the answer, not a reason to skip.
         steps[0] = replace(steps[0], cannot_run=None)
-    return _climb(snapshot, steps + own, timeout, on_step)
-
-
-def verify_change(
-    snapshot: Snapshot,
-    packages: Iterable[str],
-    imports: Iterable[str] = (),
-    on_step: Listener | None = None,
-) -> Verification:
-    """Only the steps that concern these packages, those that they build on, and the imports."""
-    changed = set(map(_subject, packages))
-    steps = [*stack_steps(snapshot), *extension_steps(snapshot, sorted(changed))]
-    wanted = {step.name for step in steps if changed.intersection(step.concerns)}
-    for step in reversed(steps):
-        if step.name in wanted:
-            wanted.update(step.needs)
-    chosen = [step for step in steps if step.name in wanted]
-    return _climb(snapshot, chosen + import_steps(imports), DEFAULT_TIMEOUT_S, on_step)
-
-
-def _subject(package: str) -> str:
-    name = normalize_name(package)
-    if name in TRITON_DISTRIBUTIONS:
-        return "triton"
-    return "cuda" if name.startswith(("nvidia-", "cuda-")) else name
-
-
-def _climb(
-    snapshot: Snapshot, steps: Sequence[Step], timeout: float, on_step: Listener | None
-) -> Verification:
-    results: dict[str, StepResult] = {}
-    findings: dict[tuple[str, str], Finding] = {}
     with open_prober(snapshot, timeout) as prober:
-        for step in steps:
-            if step.name in results and results[step.name].status != "skipped":
-                continue
-            obstacle = _obstacle(step, results)
-            skipped = StepResult(step.name, step.title, "skipped", obstacle or "")
-            results[step.name] = result = skipped if obstacle else prober.run(step)
-            if on_step:
-                on_step(result)
-            if result.status == "failed":
-                for finding in causes_of(step, result, prober, snapshot):
-                    findings.setdefault((finding.code, finding.title), finding)
-    return Verification(tuple(results.values()), tuple(findings.values()))
+        results = run_steps(prober, snapshot, steps, on_step)
+        findings = causes_of(steps, results, prober, snapshot)
+    return Verification(tuple(filter(None, results.values())), findings)
 
 
-def _obstacle(step: Step, results: Mapping[str, StepResult]) -> str | None:
-    if step.cannot_run:
-        return step.cannot_run
-    for earlier in filter(None, map(results.get, step.needs + step.after)):
-        if earlier.status == "failed":
-            return f'"{earlier.title}" failed'
-        if earlier.status == "skipped" and earlier.name in step.needs:
-            return earlier.detail
-    return None
+def all_steps(snapshot: Snapshot, own: Sequence[Step] = (), sm: int | None = None) -> list[Step]:
+    """The stack, every other feature, then the user's `own`."""
+    stack = stack_steps(snapshot, sm)
+    steps = [*stack, *feature_steps(snapshot, {step.module for step in (*stack, *own)})]
+    runnable = {step.name for step in steps if not step.cannot_run}
+    further = {step.name: step for step in own if step.name not in runnable}
+    return [*(step for step in steps if step.name not in further), *further.values()]

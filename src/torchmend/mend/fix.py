@@ -1,22 +1,28 @@
 """Mends what `check` finds."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from torchmend.diagnose.causes import pages
 from torchmend.diagnose.engine import diagnose
+from torchmend.index.http import FetchError
 from torchmend.index.settings import Settings
-from torchmend.mend.change import carry_out, recovered
+from torchmend.mend.change import carry_out, is_mendable, recovered
+from torchmend.mend.draft import Draft, Task
+from torchmend.mend.judge import Judge, open_judge
 from torchmend.mend.options import Dialogue, Options
 from torchmend.mend.plan.goals import goals_of, requests_for, with_other_goals
 from torchmend.mend.plan.nearest import choose_stack
+from torchmend.mend.plan.projection import is_same
 from torchmend.mend.plan.sources import Sources
-from torchmend.mend.rehearsal import Task
+from torchmend.mend.rehearsal import Declined
 from torchmend.mend.repairs import plan_repair
-from torchmend.mend.search import mend_findings
+from torchmend.mend.search import Search, is_exact, is_searchable
 from torchmend.mend.states import record_good_state
-from torchmend.model.errors import InputError
+from torchmend.mend.suspects import parties
+from torchmend.mend.verdict import with_run
+from torchmend.model.errors import InputError, TorchmendError
 from torchmend.model.finding import Finding
 from torchmend.model.plan import NoFit, Outcome, Plan
 from torchmend.model.snapshot import Snapshot
@@ -34,20 +40,75 @@ def run_fix(
     if snapshot.interrupted_change and not options.dry_run:
         notes = (f"Rolled back the interrupted change: {snapshot.interrupted_change}",)
         snapshot = recovered(located, snapshot, dialogue)
-    diagnosis = diagnose(snapshot)
-    findings = tuple(filter(wanted, diagnosis.findings))
-    if not (options.hold or any(map(goals_of, findings))):
-        if diagnosis.ok:
-            record_good_state(snapshot)
-        return Outcome("changed" if notes else "unchanged", remaining=findings, notes=notes)
-    outline = _outline(findings, snapshot, settings, options.hold)
+    task = Task(located, Draft(snapshot, diagnose(snapshot)), options, settings, wanted, not only)
+    with open_judge(task.start, options) as judge:
+        outcome = _mend(task, judge, dialogue)
+    status = "changed" if notes and outcome.status == "unchanged" else outcome.status
+    return replace(outcome, status=status, notes=notes + outcome.notes)
+
+
+def _mend(task: Task, judge: Judge | None, dialogue: Dialogue) -> Outcome:
+    start, options = task.start, task.options
+    findings = seen = tuple(filter(task.wanted, start.diagnosis.findings))
+    if judge and not any(map(is_mendable, findings)):
+        dialogue.say("Importing what is installed, to see whether it works")
+        seen += tuple(_shown_by_a_run(task, judge, start))
+    if not (options.hold or any(map(is_mendable, seen))):
+        outcome = with_run(Outcome("unchanged", remaining=findings), task, start, judge, dialogue)
+        if start.diagnosis.ok and outcome.ok:
+            record_good_state(start.snapshot)
+        return outcome
+    outline = _outline(seen, start.snapshot, task.settings, options.hold)
     if options.dry_run:
         return outline
     if not dialogue.may_download(outline):
-        return replace(outline, status="declined", mended=(), remaining=findings)
-    task = Task(located, snapshot, options, settings, partial(mend_findings, wanted=wanted), wanted)
-    outcome = carry_out(task, dialogue)
-    return replace(outcome, notes=notes + outcome.notes)
+        return replace(outline, status="declined", mended=(), remaining=seen)
+    return carry_out(task, partial(_propose, task, judge), judge, dialogue)
+
+
+def _propose(
+    task: Task, judge: Judge | None, search: Search, draft: Draft, obstacles: list[TorchmendError]
+) -> Draft:
+    """All that the files show, root causes first, since one change often clears several; when
+    they show no more, the first thing that a run shows."""
+    mended = draft
+    while finding := _next(filter(task.wanted, mended.diagnosis.findings), search):
+        mended = _attempt(search, mended, finding, obstacles)
+    while (
+        judge
+        and mended is draft
+        and (finding := _next(_shown_by_a_run(task, judge, draft), search))
+    ):
+        mended = _attempt(search, draft, finding, obstacles)
+    return mended
+
+
+def _shown_by_a_run(task: Task, judge: Judge, draft: Draft) -> Iterator[Finding]:
+    for finding in filter(task.wanted, judge.run(draft).findings):
+        if not any(is_same(finding, known) for known in draft.diagnosis.errors):
+            yield finding
+
+
+def _next(findings: Iterable[Finding], search: Search) -> Finding | None:
+    fresh = (f for f in findings if not any(is_same(f, tried) for tried in search.tried))
+    return next(filter(is_mendable, fresh), None)
+
+
+def _attempt(
+    search: Search, draft: Draft, finding: Finding, obstacles: list[TorchmendError]
+) -> Draft:
+    search.tried.append(finding)
+    try:
+        return search.mend(draft, finding)
+    except FetchError:
+        raise
+    except Declined as refusal:
+        if refusal.is_final:
+            raise
+        obstacles.append(refusal)
+    except TorchmendError as obstacle:
+        obstacles.append(obstacle)
+    return draft
 
 
 def _selection(codes: Collection[str]) -> Callable[[Finding], bool]:
@@ -62,7 +123,7 @@ def _outline(
     """What the tables say would be done. Nothing is downloaded."""
     catalog = Sources(settings, offline=True).catalog
     plan, mended, obstacles = Plan(repairs=("constraints",) if hold else ()), [], []
-    for finding in filter(goals_of, findings):
+    for finding in filter(is_mendable, findings):
         goals = goals_of(finding)
         try:
             part = choose_stack(requests_for(goals, snapshot), snapshot, catalog)
@@ -70,10 +131,12 @@ def _outline(
         except NoFit as refusal:
             obstacles.append(str(refusal))
             continue
-        searched = {goal.target for goal in goals if goal.action == "refit"}
-        reason = "the nearest release that passes the file analysis"
-        pins = (replace(p, reason=reason) if p.name in searched else p for p in part.pins)
-        plan = plan.joined(replace(part, pins=tuple(pins)))
+        pins = part.pins
+        if is_searchable(finding) and not is_exact(goals, snapshot):
+            sides = " or ".join(name for name in parties(finding)[:2] if name != "torch")
+            reason = f"or whichever release of {sides} mends it with the smallest change"
+            pins = tuple(replace(pin, reason=reason) for pin in pins)
+        plan = plan.joined(replace(part, pins=pins))
         mended.append(finding)
     return Outcome(
         "planned",

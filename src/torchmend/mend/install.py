@@ -5,19 +5,21 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 
+from torchmend.diagnose.engine import diagnose
 from torchmend.index.settings import Settings
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.mend.change import carry_out, recovered
+from torchmend.mend.draft import Draft, Task
+from torchmend.mend.judge import open_judge
 from torchmend.mend.options import Dialogue, Options, as_list
 from torchmend.mend.plan.goals import with_cuda_components
 from torchmend.mend.plan.nearest import choose_stack
 from torchmend.mend.plan.requests import parse_request, read_requirements
 from torchmend.mend.plan.sources import Sources
 from torchmend.mend.plan.stack import is_installed
-from torchmend.mend.rehearsal import Task
-from torchmend.mend.search import add_packages
+from torchmend.mend.search import Search
 from torchmend.model.environment import Interpreter
-from torchmend.model.errors import InputError
+from torchmend.model.errors import InputError, TorchmendError
 from torchmend.model.plan import NoFit, Outcome, Request
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.environment.locate import Located
@@ -96,14 +98,19 @@ def run_install(
         return replace(
             outline, status="declined", problem=outline.problem or "Nothing was changed."
         )
-    task = Task(
-        located,
-        snapshot,
-        options,
-        settings,
-        lambda rehearsal: (add_packages(rehearsal, requests), []),
-        wanted=lambda finding: False,
-        summary=f"Install {', '.join(names[:5])}{' and more' if names[5:] else ''}",
-        may_build=True,
-    )
-    return carry_out(task, dialogue)
+    summary = f"Install {', '.join(names[:5])}{' and more' if names[5:] else ''}"
+    start = Draft(snapshot, diagnose(snapshot))
+    task = Task(located, start, options, settings, lambda _: False, False, requests, summary)
+    with open_judge(start, options) as judge:
+        return carry_out(task, _propose, judge, dialogue)
+
+
+def _propose(search: Search, draft: Draft, obstacles: list[TorchmendError]) -> Draft:
+    if draft.key:
+        return draft
+    try:
+        added = search.add()
+    except NoFit as refusal:
+        obstacles.append(refusal)
+        return draft
+    return added if added.key else draft

@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection
 
 from torchmend.index.settings import Settings, load_settings
+from torchmend.model.about import DEFAULT_TIMEOUT_S
 from torchmend.model.plan import Outcome, Progress
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
@@ -20,6 +21,9 @@ class Options:
     allow_shared_base: bool = False
     hold: bool = False
     verify: bool = True
+    allow_breaking: bool = False
+    test: str | None = None
+    timeout: float = DEFAULT_TIMEOUT_S
     index_url: str | None = None
     extra_index_url: Collection[str] = ()
     find_links: Collection[str] = ()

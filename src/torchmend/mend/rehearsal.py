@@ -1,27 +1,29 @@
 """Checks before touching: candidates are staged, and the environment is analysed as it would be."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import field, replace
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from torchmend.diagnose.engine import diagnose
-from torchmend.index.settings import Settings
-from torchmend.mend.options import Dialogue, Options
+from torchmend.knowledge.stack import is_stack
+from torchmend.mend.caches import clear_caches
+from torchmend.mend.draft import Draft, Task
+from torchmend.mend.options import Dialogue
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.goals import with_other_goals
 from torchmend.mend.plan.nearest import choose_stack
+from torchmend.mend.plan.projection import new_findings
 from torchmend.mend.plan.resolve import AlsoNeeds, Fetched, Resolver, Unavailable
 from torchmend.mend.plan.stack import is_installed, stack_plans
 from torchmend.mend.repairs import RepairPlan, plan_repair
 from torchmend.mend.stand_in_wheel import write_stand_in
-from torchmend.mend.transaction.transaction import Transaction
+from torchmend.mend.transaction.transaction import open_transaction
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Diagnosis, Finding, Goal
-from torchmend.model.plan import NoFit, Plan, Request
-from torchmend.model.record import record
+from torchmend.model.plan import NoFit, Outcome, Plan, Request
 from torchmend.model.snapshot import Snapshot
-from torchmend.observe.collect import collect
-from torchmend.observe.environment.locate import Located
+from torchmend.observe.collect import collect, open_site
 
 _MAX_CANDIDATES = 3
 _MAX_ADDED_REQUESTS = 8
@@ -30,43 +32,120 @@ _MAX_ADDED_REQUESTS = 8
 class Declined(TorchmendError):
     """A consent was not given."""
 
-
-@record
-class Draft:
-    """Everything that is to change, and the environment as that would leave it."""
-
-    snapshot: Snapshot
-    diagnosis: Diagnosis
-    wheels: dict[str, Fetched] = field(default_factory=dict)
-    removals: frozenset[str] = frozenset()
-    repairs: dict[str, RepairPlan] = field(default_factory=dict)
-    plan: Plan = field(default_factory=Plan)  # the plans so far, joined
-
-
-@record
-class Task:
-    located: Located
-    snapshot: Snapshot
-    options: Options
-    settings: Settings
-    # Gives the draft to commit, and why anything that was asked for is not in it.
-    drafting: Callable[["Rehearsal"], tuple[Draft, list[TorchmendError]]]
-    wanted: Callable[[Finding], bool]  # the findings that count as work left undone
-    summary: str | None = None  # for the history; by default what was mended
-    may_build: bool = False
+    def __init__(self, message: str, is_final: bool = False) -> None:
+        super().__init__(message)
+        self.is_final = is_final  # the user wants no change at all
 
 
 class Rehearsal:
-    def __init__(
-        self, task: Task, start: Draft, transaction: Transaction, dialogue: Dialogue, folder: Path
-    ) -> None:
-        self.task, self.start, self.dialogue = task, start, dialogue
+    """At most one draft is in the environment at a time, and only a kept one stays there."""
+
+    def __init__(self, task: Task, dialogue: Dialogue, folder: Path) -> None:
+        self.task, self.start, self.dialogue = task, task.start, dialogue
         self.resolver = Resolver(
-            start.snapshot, task.settings, folder, self._approve, dialogue, task.may_build
+            self.start.snapshot, task.settings, folder, self._approve, dialogue, bool(task.requests)
         )
-        self._transaction, self._folder = transaction, folder
+        self._folder, self._lock = folder, ExitStack()
         self._approved: set[str] = set()
-        self._staged = start
+        self._staged: frozenset[object] | None = None
+        self._agreed: frozenset[object] | None = None
+        self._applied: tuple[Draft, Outcome] | None = None
+        self._analyses: dict[frozenset[object], tuple[Snapshot, Diagnosis]] = {}
+        self._is_kept = False
+
+    def __enter__(self) -> "Rehearsal":
+        self._open()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            if not self._is_kept:
+                self._take_back()
+
+    def apply(self, draft: Draft) -> None:
+        """Put the draft into the environment, for a run. The user is asked before the first."""
+        if draft.key != (self._applied[0].key if self._applied else frozenset()):
+            self._commit(draft, (), ask=self._agreed is None)
+
+    def keep(self, draft: Draft, mended: tuple[Finding, ...]) -> Outcome:
+        """`mended` are the findings of runs. The user agrees to the very change that stays."""
+        if not (self._applied and draft.key == self._applied[0].key == self._agreed):
+            self._commit(draft, mended, ask=draft.key != self._agreed)
+        self._is_kept = True
+        outcome = self._applied[1] if self._applied else self._proposal(draft)
+        if "clear-caches" in draft.plan.repairs:
+            clear_caches(draft.snapshot)
+        elif not self._applied:
+            return replace(outcome, status="unchanged")
+        return replace(outcome, status="changed", mended=outcome.mended + mended)
+
+    @property
+    def has_tried(self) -> bool:
+        return self._agreed is not None
+
+    def without(self, draft: Draft, name: str) -> Draft:
+        wheels = {other: wheel for other, wheel in draft.wheels.items() if other != name}
+        pins = tuple(pin for pin in draft.plan.pins if pin.name != name)
+        return self._analysed(replace(draft, wheels=wheels, plan=replace(draft.plan, pins=pins)))
+
+    def _open(self) -> None:
+        self._lock.close()
+        self._transaction = self._lock.enter_context(open_transaction(self.start.snapshot, ""))
+        self._staged = frozenset()
+        # Another installer may have finished between the snapshot and the lock.
+        if open_site(self.task.located).distributions != self.start.snapshot.distributions:
+            self._lock.close()
+            raise TorchmendError("The environment changed meanwhile. Run the command again.")
+
+    def _take_back(self) -> None:
+        if self._applied:
+            (_, outcome), self._applied = self._applied, None
+            self._transaction.take_back()
+            self._clear_stale_caches(outcome)
+
+    def _commit(self, draft: Draft, mended: tuple[Finding, ...], ask: bool) -> None:
+        self._stage(draft)
+        outcome = self._proposal(draft)
+        if not (outcome.packages or outcome.repairs):
+            return
+        if ask:
+            if not self.dialogue.may_change(outcome):
+                raise Declined("Nothing was changed.", is_final=True)
+            self._agreed = draft.key
+        titles = [f"Mend: {finding.title}" for finding in (*outcome.mended, *mended)[:3]]
+        summary = self.task.summary or "; ".join(titles or outcome.repairs)
+        self._transaction.summary = summary or f"Mend: {draft.label(self.start)}"
+        if change := self._transaction.commit():
+            self._applied = draft, replace(outcome, change=change)
+            self._clear_stale_caches(outcome)
+
+    def _clear_stale_caches(self, outcome: Outcome) -> None:
+        if any(is_stack(package.name) for package in outcome.packages):
+            clear_caches(self._applied[0].snapshot if self._applied else self.start.snapshot)
+
+    def _proposal(self, draft: Draft) -> Outcome:
+        before, after = self.start.diagnosis, draft.diagnosis
+        repairs = [repair.summary for repair in draft.repairs.values()]
+        repairs += ["Clear the compile caches"] if "clear-caches" in draft.plan.repairs else []
+        notes = [note for repair in draft.repairs.values() for note in repair.notes]
+        notes += [f"{text}." for text in self.resolver.sources.problems.values()]
+        arisen = new_findings(before, after)
+        accepted = "error" if self.task.options.allow_breaking else ""
+        notes += [f"{f.title}." for f in arisen if f.severity in ("warning", accepted)]
+        return Outcome(
+            "planned",
+            draft.plan,
+            self._transaction.packages(),
+            tuple(repairs),
+            mended=tuple(f for f in new_findings(after, before) if f.severity != "note"),
+            remaining=tuple(
+                finding
+                for finding in after.findings
+                if self.task.wanted(finding)
+                or (finding in arisen and finding.severity == "error" != accepted)
+            ),
+            notes=(*draft.plan.notes, *notes),
+        )
 
     def candidates(
         self, draft: Draft, requests: Sequence[Request], goals: Sequence[Goal] = ()
@@ -133,11 +212,16 @@ class Rehearsal:
             repairs=draft.repairs | {name: self._repair(name, draft.snapshot) for name in wanted},
             plan=draft.plan.joined(plan),
         )
-        self.stage(extended)
-        view, machine = self._transaction.view(), self.start.snapshot.machine
-        snapshot = replace(collect(self.task.located, view, machine), interrupted_change=None)
-        self._staged = replace(extended, snapshot=snapshot, diagnosis=diagnose(snapshot))
-        return self._staged
+        return self._analysed(extended)
+
+    def _analysed(self, draft: Draft) -> Draft:
+        if draft.key not in self._analyses:
+            self._stage(draft)
+            view, machine = self._transaction.view(), self.start.snapshot.machine
+            snapshot = replace(collect(self.task.located, view, machine), interrupted_change=None)
+            self._analyses[draft.key] = snapshot, diagnose(snapshot)
+        snapshot, diagnosis = self._analyses[draft.key]
+        return replace(draft, snapshot=snapshot, diagnosis=diagnosis)
 
     def _leave_alone_what_is_not_ours(self, plan: Plan) -> None:
         """Said before the download, which may be gigabytes."""
@@ -150,15 +234,18 @@ class Rehearsal:
                     f"{pin.name} is installed from your own source folder: update it there."
                 )
             if installed.installer == "conda" and (pin.replaces or goes_with_torch(pin.name)):
-                self._staged = replace(self._staged)
+                self._stage(self.start)
+                self._staged = None
                 self._transaction.remove(installed)  # refuses, with the command for conda
 
-    def stage(self, draft: Draft, transaction: Transaction | None = None) -> None:
+    def _stage(self, draft: Draft) -> None:
         """Make the transaction hold exactly this draft."""
-        if transaction is None and draft is self._staged:
+        if self._applied:
+            self._take_back()
+            self._open()
+        if draft.key == self._staged:
             return
-        self._staged = replace(draft)  # not `draft` itself until it is wholly staged
-        transaction = transaction or self._transaction
+        transaction, self._staged = self._transaction, None  # until it is wholly staged
         transaction.reset()
         installed = self.start.snapshot.installed
         for name in sorted(draft.removals & installed.keys()):
@@ -168,6 +255,7 @@ class Rehearsal:
         for repair in draft.repairs.values():
             transaction.may_change_base |= repair.shared_base is not None
             repair.stage(transaction, self.task.settings, self.dialogue.progress)
+        self._staged = draft.key
 
     def _repair(self, name: str, snapshot: Snapshot) -> RepairPlan:
         repair = plan_repair(snapshot, name)

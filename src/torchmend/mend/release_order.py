@@ -1,77 +1,95 @@
-"""The order in which to try a package's releases when no table names the right one."""
+"""Which releases of a package are worth a trial, and in which order."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
-from torchmend.model.versions import numbers, parse_version
+from torchmend.index.packages import PackageIndex
+from torchmend.knowledge.stack import is_stack
+from torchmend.mend.plan.limits import required_by_others
+from torchmend.model.plan import NoFit
+from torchmend.model.record import record
+from torchmend.model.requirements import requirements_of, unmet_by, unmet_requirements
+from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import numbers, parse_version, public, satisfies
 
-# "same": the fault that is being mended is still there. "other": it is gone, but another came.
-Verdict = Literal["fits", "same", "other"]
-MAX_TRIALS = 8
-
-
-def search_versions(
-    versions: Sequence[str],
-    installed: str | None,
-    trial: Callable[[str], Verdict],
-    contemporary: str | None = None,
-) -> str | None:
-    """The nearest release to the installed one that fits, found in at most MAX_TRIALS trials.
-
-    Walking away from the installed release, the fault persists, then releases fit, then other
-    faults set in; so each direction can be bisected. `contemporary` is the newest release of
-    torch's own time: it decides which direction comes first, and is the first guess there.
-    """
-    here = parse_version(installed)
-    stops = _stops(versions, installed)
-    newer = [version for version in stops if here and Version(version) > here]
-    older = [version for version in reversed(stops) if not here or Version(version) < here]
-    upwards = bool(newer) and not (contemporary and here and Version(contemporary) < here)
-    budget = MAX_TRIALS
-    for line in (newer, older) if upwards else (older, newer):
-        # Without a date, the latest release is the likeliest to have mended anything.
-        blind = len(line) - 1 if line is newer else None
-        guess = next((i for i, v in enumerate(line) if _same_series(v, contemporary)), blind)
-        found, budget = _bisect(line, guess, trial, budget)
-        if found:
-            return found
-    return None
+_MAX_STOPS = 40  # on each side of the installed release
+_CALENDAR = 1000  # a larger first number is a year
 
 
-def _bisect(
-    line: list[str], guess: int | None, trial: Callable[[str], Verdict], budget: int
-) -> tuple[str | None, int]:
-    low, high, best = 0, len(line), None
-    bounded = False  # until a release without the fault is seen, the steps double
-    while low < high and budget:
-        if guess is None:
-            guess = (low + high) // 2 if bounded else min(2 * low, high - 1)
-        verdict, budget = trial(line[guess]), budget - 1
-        if verdict == "same":
-            low = guess + 1
-        else:
-            high, bounded = guess, True
-            best = line[guess] if verdict == "fits" else best
-        guess = None
-    return best, budget
+@record
+class Line:
+    """Releases of one package on one side of the installed one, the nearest first."""
+
+    name: str
+    versions: tuple[str, ...]
+    likely: bool  # the evidence points to this side
+    second_choice: bool  # they bring other packages along, or go against the evidence
+    companions: int  # how many other packages they move at the least
+    contemporary: int | None = None  # the place of the release from the other side's time
+
+    def guesses(self) -> list[int]:
+        """The nearest, then ever longer steps away from it; at last the gaps that they left."""
+        last = len(self.versions) - 1
+        steps = [0, self.contemporary or 0, *(min(2**n - 1, last) for n in range(1, 7))]
+        return list(dict.fromkeys([*steps, *(place for place in (2, 5, 11, 23) if place < last)]))
 
 
-def _stops(versions: Sequence[str], installed: str | None) -> list[str]:
-    """The last release of each series, and the one before the installed release in its own."""
-    here = parse_version(installed)
-    last: dict[tuple[object, ...], str] = {}
-    for version in sorted(filter(parse_version, versions), key=Version):
-        if Version(version) != here:
-            last[(*_series(version), bool(here and Version(version) > here))] = version
-    return sorted(last.values(), key=Version)
+def lines_of(
+    name: str, snapshot: Snapshot, index: PackageIndex, allowed: str, hint: str, era: str | None
+) -> Iterator[Line]:
+    """`allowed` is the user's range; `hint` is the one that the finding asks for."""
+    installed = snapshot.installed[name].version
+    here, offered = parse_version(public(installed)), index.versions(name)
+    # On the index, the name of a package that was built here may belong to another project.
+    listed = any(parse_version(public(release.version)) == here for release in index.releases(name))
+    if not (here and offered and (listed or is_stack(name))):
+        raise NoFit(
+            f"The package index has no wheel of the installed {name}. Get one for this torch from "
+            "its makers, or compile it with `torchmend build`."
+        )
+    limits = [allowed, *(limit.specifier for limit in required_by_others({name}, {name}, snapshot))]
+    possible = [
+        v for v in offered if Version(public(v)) != here and all(satisfies(v, s) for s in limits)
+    ]
+    wished = possible
+    asked = (each.specifier for each in unmet_requirements(snapshot) if each.name == name)
+    for specifier in (*asked, hint):
+        wished = [version for version in wished if satisfies(version, specifier)] or wished
+    releases = {release.version: release for release in index.releases(name)}
+    uploaded = releases[installed].uploaded if installed in releases else None
+    too_new = bool(era and uploaded and uploaded > era)
+    for versions in (wished, [version for version in possible if version not in wished]):
+        sides = _stops(versions, here)
+        index.prefetch(releases[version] for side in sides for version in side)
+        for older, side in enumerate(sides):
+            by_companions: dict[int, list[str]] = {}
+            for version in side:
+                needs = index.cheap_metadata(releases[version])
+                unmet = unmet_by(name, requirements_of(needs, snapshot), snapshot) if needs else []
+                if all(each.name != "torch" for each in unmet):
+                    by_companions.setdefault(min(len(unmet), 3), []).append(version)
+            likely = not sides[1 - older] or bool(older) == too_new
+            for companions, group in sorted(by_companions.items()):
+                dated = [v for v in group if era and (releases[v].uploaded or "9") < era]
+                contemporary = group.index(max(dated, key=Version)) if dated else None
+                second = companions > 0 or versions is not wished
+                yield Line(name, tuple(group), likely, second, companions, contemporary)
+
+
+def crosses_major(old: str | None, new: str | None) -> bool:
+    before, after = numbers(old)[:1], numbers(new)[:1]
+    return bool(before and after) and before != after and before < (_CALENDAR,)
+
+
+def _stops(versions: Sequence[str], here: Version) -> tuple[list[str], list[str]]:
+    """The last release of each series: the newer ones and the older ones, the nearest first."""
+    last = {(_series(v), Version(v) > here): v for v in sorted(versions, key=Version)}
+    newer = [version for version in last.values() if Version(version) > here]
+    older = [version for version in reversed(last.values()) if Version(version) < here]
+    return newer[:_MAX_STOPS], older[:_MAX_STOPS]
 
 
 def _series(version: str) -> tuple[int, ...]:
     found = numbers(version)
     return found[:3] if found[:2] == (0, 0) else found[:2]
-
-
-def _same_series(version: str, other: str | None) -> bool:
-    return other is not None and _series(version) == _series(other)

@@ -1,223 +1,307 @@
-"""Finds a draft that removes a finding, or adds packages, and leaves no new error behind."""
+"""Finds the smallest draft that removes a finding, or adds packages, and breaks nothing.
 
-from collections.abc import Callable, Iterable, Sequence
+Smallest means the fewest packages, then no other major version, then the nearest release.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from datetime import date, timedelta
 
+from torchmend.diagnose.advice import installed_variant
 from torchmend.diagnose.causes import cause
-from torchmend.index.http import FetchError
-from torchmend.knowledge.releases import torch_releases
+from torchmend.knowledge.cuda_components import is_nvidia_wheel
 from torchmend.knowledge.sources import prebuilt_package
-from torchmend.knowledge.stack import is_stack
+from torchmend.mend.draft import Draft
+from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.goals import goals_of, requests_for
-from torchmend.mend.plan.projection import new_findings, subject
-from torchmend.mend.rehearsal import Draft, Rehearsal
-from torchmend.mend.release_order import MAX_TRIALS, Verdict, search_versions
+from torchmend.mend.rehearsal import Rehearsal
+from torchmend.mend.release_order import Line, crosses_major, lines_of
+from torchmend.mend.suspects import installed_last, parties, rivals, suspects, torch_is_the_odd_one
+from torchmend.mend.trials import Trial, Trials, new_errors, run_step
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Finding, Goal
-from torchmend.model.plan import NoFit, Request
-from torchmend.model.snapshot import TRITONS, Snapshot
-from torchmend.model.versions import numbers, public, satisfies
+from torchmend.model.plan import NoFit, Outcome, Pin, Plan
+from torchmend.model.requirements import unmet_requirements
+from torchmend.model.snapshot import Snapshot
 
-_MAX_DEPTH = 2  # of faults that show only once another is mended
-_MAX_FINDINGS = 20
-
-
-class StillThere(NoFit):
-    """The candidate does not remove the fault."""
-
-
-def mend_findings(
-    rehearsal: Rehearsal, wanted: Callable[[Finding], bool]
-) -> tuple[Draft, list[TorchmendError]]:
-    """Mend one finding at a time, root causes first, since one change often clears several."""
-    draft, tried = rehearsal.start, set()
-    obstacles: list[TorchmendError] = []
-    for _ in range(_MAX_FINDINGS):
-        pending = (f for f in draft.diagnosis.findings if wanted(f) and subject(f) not in tried)
-        finding = next(filter(goals_of, pending), None)
-        if finding is None:
-            break
-        tried.add(subject(finding))
-        try:
-            draft = _mend(rehearsal, draft, finding, 0)
-        except FetchError:
-            raise
-        except TorchmendError as obstacle:
-            obstacles.append(obstacle)
-    return draft, obstacles
+_MAX_DEPTH = 4  # of faults that show only once another is mended
+_MAX_TRIALS = 20  # of releases, for one finding
+_MAX_TRIALS_IN_ALL = 60
+_MAX_RIVAL_TRIALS = 4  # once a release fits, for a smaller change on the other side
+_MAX_FALLBACKS = 2
+_ERA = timedelta(days=120)  # how long a release is taken to have been current
+Size = tuple[int, bool]  # the packages that it takes in all, and whether one crosses a major
 
 
-def add_packages(rehearsal: Rehearsal, requests: Sequence[Request]) -> Draft:
-    draft = rehearsal.start
-    try:
-        return _first_sound(rehearsal, draft, rehearsal.candidates(draft, requests), None, 0)
-    except _Unsound as unsound:
-        # The newest release of a package may be too new for this torch, and an older one fit.
-        culprit = next(iter(unsound.finding.packages), None)
-        loose = next((r for r in requests if r.name == culprit and not r.url), None)
-        searchable = any(goal.action == "refit" for goal in goals_of(unsound.finding))
-        if loose is None or not searchable:
-            raise
-        others = [request for request in requests if request is not loose]
-        newest = unsound.draft.snapshot.version_of(loose.name)
-        return _search(rehearsal, draft, loose, others, (), unsound.finding, newest, 0)
+class Search:
+    def __init__(self, rehearsal: Rehearsal, trials: Trials) -> None:
+        self._rehearsal, self._trials = rehearsal, trials
+        self._start = rehearsal.start
+        self._recent = installed_last(self._start.snapshot)
+        self._requests = rehearsal.task.requests
+        self._trials_left = _MAX_TRIALS_IN_ALL
+        self.tried: list[Finding] = []  # the caller's notes on what it has asked for
 
-
-class _Unsound(NoFit):
-    def __init__(self, finding: Finding, draft: Draft) -> None:
-        proof = f" ({finding.evidence[0]})" if finding.evidence else ""
-        super().__init__(f"The change would bring a new error: {finding.title}{proof}.")
-        self.finding, self.draft = finding, draft
-
-
-def _mend(rehearsal: Rehearsal, draft: Draft, finding: Finding, depth: int) -> Draft:
-    goals = goals_of(finding)
-    if all(goal.target == "clear-caches" for goal in goals):
-        cleared = tuple(f for f in draft.diagnosis.findings if f is not finding)
-        plan = replace(draft.plan, repairs=(*draft.plan.repairs, "clear-caches"))
-        return replace(draft, diagnosis=replace(draft.diagnosis, findings=cleared), plan=plan)
-    requests = requests_for(goals, draft.snapshot)
-    refits = {goal.target for goal in goals if goal.action == "refit"}
-    loose = next((r for r in requests if r.name in refits and not prebuilt_package(r.name)), None)
-    if loose is None:
-        candidates = rehearsal.candidates(draft, requests, goals)
-        return _first_sound(rehearsal, draft, candidates, finding, depth)
-    others = [request for request in requests if request is not loose]
-    installed = draft.snapshot.version_of(loose.name)
-    return _search(rehearsal, draft, loose, others, goals, finding, installed, depth)
-
-
-def _first_sound(
-    rehearsal: Rehearsal,
-    before: Draft,
-    candidates: Iterable[Draft],
-    target: Finding | None,
-    depth: int,
-) -> Draft:
-    rejections = []
-    for candidate in candidates:
-        try:
-            return _sound(rehearsal, before, candidate, target, depth)
-        except NoFit as rejection:
-            rejections.append(rejection)
-            rehearsal.dialogue.say(f"Passed over {_label(candidate, before)}. {rejection}")
-    raise rejections[0]
-
-
-def _sound(
-    rehearsal: Rehearsal, before: Draft, draft: Draft, target: Finding | None, depth: int
-) -> Draft:
-    """The draft, with the errors that it uncovers mended too; else raises `NoFit`."""
-    if target and any(subject(f) == subject(target) for f in draft.diagnosis.findings):
-        raise StillThere(f"With {_label(draft, before)} the fault remains: {target.title}.")
-    chosen = {name for name, wheel in draft.wheels.items() if wheel.requested}
-    tried: set[tuple[str, str, str]] = set()
-    while errors := [
-        finding
-        for finding in new_findings(before.diagnosis, draft.diagnosis)
-        if finding.severity == "error"
-        if not (cause(finding.code).of_the_machine and subject(finding) in tried)
-    ]:
-        error = errors[0]
-        targets = {goal.target for goal in goals_of(error)}
-        undoes_choice = not targets.isdisjoint({*chosen, "torch"})
-        mendable = targets and not undoes_choice and depth < _MAX_DEPTH
-        try:
-            if not mendable or subject(error) in tried:
-                raise _Unsound(error, draft)
-            draft = _mend(rehearsal, draft, error, depth + 1)
-        except TorchmendError as obstacle:
-            if not cause(error.code).of_the_machine:
-                raise _Unsound(error, draft) if isinstance(obstacle, NoFit) else obstacle from None
-        tried.add(subject(error))
-    return draft
-
-
-def _search(
-    rehearsal: Rehearsal,
-    draft: Draft,
-    loose: Request,
-    others: list[Request],
-    goals: Sequence[Goal],
-    fault: Finding,
-    faulty_version: str | None,
-    depth: int,
-) -> Draft:
-    versions = _releases_of(rehearsal, loose, draft.snapshot)
-    sound: dict[str, Draft] = {}
-    tried = []
-
-    def trial(version: str) -> Verdict:
-        tried.append(version)
-        rehearsal.dialogue.say(f"Trying {loose.name} {version}")
-        request = replace(loose, specifier=f"=={version}", from_finding=True)
-        candidate = None
-        try:
-            candidate = next(rehearsal.candidates(draft, [request, *others], goals))
-            if fault.code.startswith("extension-") and _loses_its_kernels(loose, draft, candidate):
-                return "other"
-            # No mending on top: of many releases, one that needs no further change is better.
-            sound[version] = _sound(rehearsal, draft, candidate, fault, _MAX_DEPTH)
-        except NoFit as rejection:
-            older = numbers(version) < numbers(faulty_version)
-            persists = isinstance(rejection, StillThere) and candidate is not None
-            return "same" if (persists and (older or _as_before(candidate, fault))) else "other"
-        return "fits"
-
-    # Against any other package, newer releases come first: an older one may lack what is used.
-    with_torch = not {"torch", *TRITONS}.isdisjoint(fault.packages)
-    contemporary = _contemporary(rehearsal, loose.name, draft.snapshot) if with_torch else None
-    if found := search_versions(versions, faulty_version, trial, contemporary):
-        return sound[found]
-    attempts = f"{', '.join(tried)}; at most {MAX_TRIALS} are tried" if tried else "there is none"
-    raise NoFit(f"No other release of {loose.name} fits the rest of the stack ({attempts}).")
-
-
-def _releases_of(rehearsal: Rehearsal, request: Request, snapshot: Snapshot) -> list[str]:
-    name, installed = request.name, snapshot.version_of(request.name)
-    versions = rehearsal.resolver.index.versions(name)
-    # On the index, the name of a package that was built here may belong to another project.
-    known = not installed or is_stack(name) or public(installed) in map(public, versions)
-    if not (versions and known):
-        raise NoFit(
-            f"The package index has no wheel of the installed {name}. Get one for this torch from "
-            "its makers, or compile it with `torchmend build`."
+    def add(self) -> Draft:
+        candidates = self._rehearsal.candidates(self._start, self._requests)
+        return self._first_whole(
+            self._start, (self._trials.of(c, self._start) for c in candidates), 0
         )
-    return [version for version in versions if satisfies(version, request.specifier)]
+
+    def mend(self, draft: Draft, finding: Finding, depth: int = 0) -> Draft:
+        """The draft without the finding, and without the errors that this uncovers."""
+        goals = goals_of(finding)
+        if goals and all(goal.target == "clear-caches" for goal in goals):
+            cleared = tuple(f for f in draft.diagnosis.findings if f is not finding)
+            plan = replace(draft.plan, repairs=(*draft.plan.repairs, "clear-caches"))
+            return replace(draft, diagnosis=replace(draft.diagnosis, findings=cleared), plan=plan)
+        return self._first_whole(draft, self._proposals(draft, finding), depth)
+
+    def _first_whole(self, before: Draft, trials: Iterator[Trial | NoFit], depth: int) -> Draft:
+        rejections = []
+        for trial in trials:
+            try:
+                if isinstance(trial, NoFit):
+                    raise trial
+                return self._whole(before, trial, depth)
+            except NoFit as rejection:
+                rejections.append(rejection)
+        raise rejections[0] if rejections else NoFit("No package can be moved to mend it.")
+
+    def _whole(self, before: Draft, trial: Trial, depth: int) -> Draft:
+        if trial.grade == "fails":
+            raise NoFit(trial.objection)
+        draft = trial.draft
+        for _ in range(_MAX_DEPTH + 1):
+            error = self._trials.first_new_error(draft, before)
+            if error is None:
+                return draft if depth else self._with_machine_repairs(draft, before)
+            undoes = any(goal.target == "torch" for goal in goals_of(error))
+            if depth == _MAX_DEPTH or undoes:
+                break
+            try:
+                draft = self.mend(draft, error, depth + 1)
+            except NoFit:
+                break
+        if self._rehearsal.task.options.allow_breaking or error is None:
+            return draft
+        self._rehearsal.dialogue.say(f"Passed over {trial.draft.label(before)}: {error.title}.")
+        raise self._trials.refusal(draft, before, error)
+
+    def _with_machine_repairs(self, draft: Draft, before: Draft) -> Draft:
+        """No choice of versions avoids these errors, so they stay if a repair fails."""
+        for error in filter(goals_of, new_errors(draft, before)):
+            with suppress(TorchmendError):
+                draft = self.mend(draft, error, _MAX_DEPTH)
+        return draft
+
+    def _proposals(self, draft: Draft, finding: Finding) -> Iterator[Trial | NoFit]:
+        """What the finding itself asks for, if that is exact and small; else the search's best."""
+        unmet, goals = unmet_requirements(draft.snapshot), goals_of(finding)
+        if torch_is_the_odd_one(finding, unmet) and not self._requests:
+            found = self._search(draft, finding, ["torch"], first_choices_only=True)
+            yield from (trial for trial in found if isinstance(trial, Trial))
+        second_best: list[Trial] = []
+        if is_exact(goals, draft.snapshot) and not self._is_asked_for(goals):
+            try:
+                requests = requests_for(goals, draft.snapshot)
+                for candidate in self._rehearsal.candidates(draft, requests, goals):
+                    trial = self._trials.of(candidate, draft, finding)
+                    moved = candidate.changed_since(draft) & draft.snapshot.installed.keys()
+                    small = moved <= {goal.target for goal in goals} or "torch" in moved
+                    if (
+                        trial.grade == "fails"
+                        or (small and trial.grade != "breaks")
+                        or not is_searchable(finding)
+                    ):
+                        yield trial
+                    else:
+                        second_best.append(trial)
+            except NoFit as refusal:
+                yield refusal
+        if is_searchable(finding):
+            recent = draft.changed if self._requests else self._recent - draft.changed
+            names = suspects(finding, draft.snapshot, unmet, recent)
+            yield from self._search(draft, finding, names, second_best)
+
+    def _search(
+        self,
+        draft: Draft,
+        finding: Finding,
+        names: list[str],
+        known: Sequence[Trial] = (),
+        first_choices_only: bool = False,
+    ) -> Iterator[Trial | NoFit]:
+        tried: dict[tuple[str, str], Trial | None] = {}
+        refusals: list[NoFit] = []
+
+        def attempt(line: Line, place: int) -> Trial | None:
+            pair = line.name, line.versions[place]
+            if pair not in tried:
+                tried[pair] = self._release(draft, finding, *pair)
+            return tried[pair]
+
+        lines = [line for name in names for line in self._lines(draft, finding, name, refusals)]
+        lines = [line for line in lines if not (first_choices_only and line.second_choice)]
+        best = min((t for t in known if t.grade == "fits"), key=self._size, default=None)
+        settled: set[Line] = set()
+        limit, sides = _MAX_TRIALS, rivals(finding, names, self._recent)
+        for line, place in _in_order(lines, names):
+            smallest = self._smallest_size(draft, finding, line, place)
+            if line in settled or (
+                best and (line.name not in sides or smallest >= self._size(best))
+            ):
+                continue
+            if len(tried) >= limit or self._trials_left <= 0:
+                break
+            if (trial := attempt(line, place)) and self._is_enough(trial, line.name):
+                settled.add(line)
+                low = max(
+                    (p for p in range(place) if (line.name, line.versions[p]) in tried), default=-1
+                )
+                while place - low > 1:
+                    middle = (low + place) // 2
+                    nearer = attempt(line, middle)
+                    if (
+                        nearer
+                        and nearer.grade == trial.grade
+                        and self._is_enough(nearer, line.name)
+                    ):
+                        trial, place = nearer, middle
+                    else:
+                        low = middle
+                best = min(filter(None, (best, trial)), key=self._size)
+                limit = len(tried) + _MAX_RIVAL_TRIALS * (1 + len(best.draft.diagnosis.errors))
+        hopeful = (
+            t for t in (*known, *tried.values()) if t and t.grade != "fails" and t is not best
+        )
+        yield from filter(None, [best])
+        yield from sorted(hopeful, key=lambda t: (t.grade == "breaks", self._size(t)))[
+            :_MAX_FALLBACKS
+        ]
+        if tried or (names and not refusals):
+            listed = ", ".join(f"{name} {version}" for name, version in tried) or "there is none"
+            yield NoFit(f"No other release of {' or '.join(names[:3])} mends it ({listed}).")
+        yield from refusals
+
+    def _lines(
+        self, draft: Draft, finding: Finding, name: str, refusals: list[NoFit]
+    ) -> list[Line]:
+        asked = next((request for request in self._requests if request.name == name), None)
+        if asked and asked.url:
+            return []
+        hint = next((goal.specifier for goal in goals_of(finding) if goal.target == name), "")
+        index, allowed = self._rehearsal.resolver.index, asked.specifier if asked else ""
+        try:
+            return list(
+                lines_of(
+                    name, draft.snapshot, index, allowed, hint, self._era(draft, finding, name)
+                )
+            )
+        except NoFit as refusal:
+            refusals.append(refusal)
+            return []
+
+    def _era(self, draft: Draft, finding: Finding, name: str) -> str | None:
+        """The end of the time in which the package on the other side of the fault was current."""
+        others = (n for n in (*parties(finding), "torch") if n != name and n not in self._recent)
+        for other in others:
+            installed = draft.snapshot.version_of(other)
+            for release in self._rehearsal.resolver.index.releases(other) if installed else ():
+                if release.version == installed and release.uploaded:
+                    with suppress(ValueError):
+                        return (date.fromisoformat(release.uploaded[:10]) + _ERA).isoformat()
+        return None  # many mirrors give no dates
+
+    def _release(self, draft: Draft, finding: Finding, name: str, version: str) -> Trial | None:
+        dialogue = self._rehearsal.dialogue
+        self._trials_left -= 1
+        dialogue.say(f"Trying {name} {version}")
+        variant = installed_variant(draft.snapshot) if name == "torch" else None
+        goal, base = Goal("install", name, f"=={version}", variant), draft
+        requests = requests_for([goal], draft.snapshot)
+        if name == "torch" and not dialogue.may_download(
+            Outcome("planned", Plan((Pin(name, goal.specifier),)))
+        ):
+            return None
+        if self._is_asked_for([goal]):
+            # From the start, or what the other release brought along would stay.
+            base = self._start
+            requests = [
+                replace(r, specifier=goal.specifier, from_finding=True) if r.name == name else r
+                for r in self._requests
+            ]
+        try:
+            candidate = next(self._rehearsal.candidates(base, requests))
+        except NoFit:
+            return None
+        trial = self._trials.of(candidate, draft, finding)
+        if trial.grade == "breaks":
+            dialogue.say(trial.objection)
+        return trial
+
+    def _is_asked_for(self, goals: Sequence[Goal]) -> bool:
+        return any(request.name == goal.target for request in self._requests for goal in goals)
+
+    def _is_enough(self, trial: Trial, name: str) -> bool:
+        """Getting past the fault to someone else's is, if the package was plainly out of place."""
+        return trial.grade == "fits" or (trial.grade == "advances" and name in self._recent)
+
+    def _size(self, trial: Trial) -> Size:
+        old, new = self._start.snapshot, trial.draft.snapshot
+        moved = trial.draft.changed
+        crosses = any(crosses_major(old.version_of(name), new.version_of(name)) for name in moved)
+        return len(moved) + len(trial.draft.diagnosis.errors) + (trial.grade == "advances"), crosses
+
+    def _smallest_size(self, draft: Draft, finding: Finding, line: Line, place: int) -> Size:
+        """What this release would come to, if it mended every error that its package is in."""
+        others = (error for error in draft.diagnosis.errors if error is not finding)
+        left = sum(line.name not in parties(error) for error in others)
+        crosses = crosses_major(self._start.snapshot.version_of(line.name), line.versions[place])
+        return len(draft.changed | {line.name}) + line.companions + left, crosses
 
 
-def _loses_its_kernels(request: Request, before: Draft, after: Draft) -> bool:
-    """A release from before a package had compiled code passes any analysis, and is no mend."""
-    old, new = (draft.snapshot.installed.get(request.name) for draft in (before, after))
-    if old is None or new is None or numbers(new.version) > numbers(old.version):
+def is_searchable(finding: Finding) -> bool:
+    """Whether another release of one of its packages may be the cure."""
+    if cause(finding.code).of_the_machine:
         return False
-    return all(tag.endswith("-any") for tag in new.tags)
+    if run_step(finding):
+        return bool(set(finding.faults[0].via) - {"torch"})
+    if cause(finding.code).group == "wrong-files":
+        return False
+    moves = any(
+        goal.action in ("install", "refit") and goal.target != "torch" for goal in goals_of(finding)
+    )
+    lacks_a_name = any(fault.load is None for fault in finding.faults)
+    return lacks_a_name or (moves and all(goal.target != "torch" for goal in goals_of(finding)))
 
 
-def _as_before(candidate: Draft | None, fault: Finding) -> bool:
-    """Whether it is the very same fault, and not another of its kind in a release too new."""
-    findings = candidate.diagnosis.findings if candidate else ()
-    same = (finding for finding in findings if subject(finding) == subject(fault))
-    return any(_lacking(finding) == _lacking(fault) for finding in same)
+def is_exact(goals: Sequence[Goal], snapshot: Snapshot) -> bool:
+    """Whether there is more to the goals than the choice of an ordinary package's release."""
+
+    def is_open(goal: Goal) -> bool:
+        name = goal.target
+        bound = name == "torch" or goes_with_torch(name) or is_nvidia_wheel(name)
+        loose = goal.action == "refit" or (goal.action == "install" and not bound)
+        return loose and name in snapshot.installed and not prebuilt_package(name)
+
+    return not all(map(is_open, goals))
 
 
-def _lacking(finding: Finding) -> list[tuple[str, str]]:
-    return [(fault.module, fault.name) for fault in finding.faults[:1]]
+def _in_order(lines: list[Line], names: list[str]) -> list[tuple[Line, int]]:
+    """Every suspect gets its best guesses before any gets its worst."""
 
+    def turn(line: Line, number: int) -> int:
+        return (
+            number
+            + 2 * names.index(line.name)
+            + 2 * (not line.likely)
+            + 4 * line.second_choice
+            + line.companions
+        )
 
-def _contemporary(rehearsal: Rehearsal, name: str, snapshot: Snapshot) -> str | None:
-    """The last release from the time in which the installed torch was the newest."""
-    torch = numbers(snapshot.version_of("torch"))[:2]
-    later = (r.released for r in torch_releases() if torch and numbers(r.version)[:2] > torch)
-    if (date := next(later, None)) is None:
-        return None
-    try:
-        return next(reversed(rehearsal.resolver.index.versions(name, uploaded_before=date)), None)
-    except FetchError:
-        return None
-
-
-def _label(draft: Draft, before: Draft) -> str:
-    new = [w for w in draft.wheels.values() if w.requested and w not in before.wheels.values()]
-    names = (f"{wheel.name} {draft.snapshot.version_of(wheel.name)}" for wheel in new)
-    return ", ".join(names) or "that repair"
+    turns = [
+        (turn(line, n), line, place) for line in lines for n, place in enumerate(line.guesses())
+    ]
+    return [(line, place) for _, line, place in sorted(turns, key=lambda each: each[0])]

@@ -7,8 +7,10 @@ from torchmend.model.record import record
 # package: nothing supplies the top-level module; module: the package lacks a submodule;
 # name, attribute: a module lacks it, written `from module import name` or `module.name`;
 # keyword: a function refuses it; version: the user checks a version itself, and refuses it;
-# symbol, library: the loader does not find it.
-Lack = Literal["package", "module", "name", "attribute", "keyword", "version", "symbol", "library"]
+# symbol, library: the loader does not find it; other: the user's code fails in some other way.
+Lack = Literal[
+    "package", "module", "name", "attribute", "keyword", "version", "symbol", "library", "other"
+]
 # What fails with a native module: the package's import, its main job, its use of the GPU, or an
 # optional feature.
 Need = Literal["import", "main", "gpu", "feature"]
@@ -73,6 +75,7 @@ class Fault:
     file: str = ""  # where it is asked for
     user_kind: Literal["distribution", "plugin", "script"] = "distribution"
     line: int = 0
+    via: tuple[str, ...] = ()  # the distributions on the way to it, the nearest first
     load: LoadFault | None = None  # what the loader model knows besides
 
 
@@ -82,6 +85,7 @@ class Feature:
 
     title: str  # such as "torch.compile"
     module: str  # importing it shows whether the feature works
+    step: str = ""  # the step of a real run that showed the failure
 
 
 def importing(*modules: str) -> tuple[Feature, ...]:

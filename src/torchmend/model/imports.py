@@ -53,7 +53,10 @@ class ImportFailure:
     def fault(self) -> Fault:
         lack, place = "attribute" if self.by_attribute else self.lack, self.place
         user, file = place.package, place.file
-        return Fault(lack, self.module, self.name, user, self.provider, file, line=place.line)
+        via = tuple(dict.fromkeys(step.package for step in reversed(self.routes[0].steps)))
+        return Fault(
+            lack, self.module, self.name, user, self.provider, file, line=place.line, via=via
+        )
 
     @property
     def breaks(self) -> tuple[str, ...]:

@@ -1,10 +1,11 @@
 """Requirements as they apply to the examined environment, not to the Python that runs torchmend."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from torchmend.model.environment import Distribution, Interpreter, Platform
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name, numbers, satisfies
 
@@ -86,3 +87,30 @@ def requirements_of(
         except (ValueError, KeyError):
             continue
     return found
+
+
+@record
+class Unmet:
+    owner: str
+    name: str
+    specifier: str
+    installed: str | None
+
+    def describe(self) -> str:
+        state = f"but has {self.installed}" if self.installed else "which is not installed"
+        return f"{self.owner} requires {self.name}{self.specifier}, {state}"
+
+
+def unmet_by(owner: str, requirements: Iterable["Requirement"], snapshot: Snapshot) -> list[Unmet]:
+    versions = ((r, snapshot.version_of(r.name)) for r in requirements)
+    return [
+        Unmet(owner, requirement.name, str(requirement.specifier), version)
+        for requirement, version in versions
+        if version is None or satisfies(version, str(requirement.specifier)) is False
+        if not (requirement.name == "triton" and version is None and snapshot.tritons)
+    ]
+
+
+def unmet_requirements(snapshot: Snapshot) -> list[Unmet]:
+    owners = snapshot.installed.items()
+    return [u for name, d in owners for u in unmet_by(name, requirements_of(d, snapshot), snapshot)]

@@ -9,9 +9,7 @@ from tests.builders import FakeEnv, install, write
 from tests.toolchain.machines import real_venv
 from torchmend.commands.main import main
 from torchmend.commands.verify import verify
-from torchmend.diagnose.verification import verify_change
 from torchmend.model.errors import InputError
-from torchmend.observe.snapshots import take_snapshot
 from torchmend.system.host import host_platform
 
 
@@ -70,16 +68,6 @@ def test_an_empty_environment_does_not_pass(venv):
     assert [step.name for step in verify(venv[0]).failed] == ["torch"]
 
 
-def test_a_change_is_verified_by_the_steps_that_concern_it(venv):
-    install(venv[1], "torch", "2.6.0", {"torch/__init__.py": "raise ImportError"})
-    install(venv[1], "torchvision", "0.21.0")
-    install(venv[1], "torchaudio", "2.6.0")
-    examined = take_snapshot(venv[0])
-    assert statuses(verify_change(examined, ["requests"], ["json"])) == {"import:json": "passed"}
-    expected = {"torch": "failed", "import:torchvision": "skipped"}
-    assert statuses(verify_change(examined, ["TorchVision"])) == expected
-
-
 def test_a_module_in_the_current_folder_is_found(venv, tmp_path, monkeypatch):
     monkeypatch.chdir(write(tmp_path / "app/mine.py").parent)
     assert verify(venv[0], imports="mine").ok
@@ -99,3 +87,31 @@ def test_another_systems_environment_is_refused(tmp_path):
     other = "linux" if host_platform() == "windows" else "windows"
     with pytest.raises(InputError, match="another system"):
         verify(FakeEnv(tmp_path, other).python)
+
+
+def test_steps_share_a_process_and_each_failure_is_its_own(venv, tmp_path):
+    starts = tmp_path / "starts"
+    install(venv[1], "base", "1", {"base.py": f"open({str(starts)!r}, 'a').write('.')"})
+    for name in ("first", "last"):
+        install(venv[1], name, "1", {f"{name}.py": "import base"})
+    assert not verify(venv[0], imports="json").failed
+    assert starts.read_text() == "."
+    install(venv[1], "crash", "1", {"crash.py": "import faulthandler; faulthandler._sigsegv()"})
+    install(venv[1], "hang", "1", {"hang.py": "import time; time.sleep(60)"})
+    install(venv[1], "jealous", "1", {"jealous.py": "import sys; assert 'base' not in sys.modules"})
+    found = statuses(verify(venv[0], imports="json", timeout=3))
+    assert {name for name in found if found[name] == "failed"} == {"package:crash", "package:hang"}
+    assert found["package:jealous"] == found["package:last"] == "passed"
+
+
+def test_a_half_imported_package_makes_no_later_step_pass(venv):
+    files = {"half/__init__.py": "import half.part\nraise ValueError", "half/part.py": ""}
+    install(venv[1], "half", "1", files)
+    assert statuses(verify(venv[0], imports="half.part"))["import:half.part"] == "failed"
+
+
+def test_a_lazy_feature_is_imported_and_one_that_the_release_lacks_is_passed_over(venv):
+    lazy = "__all__ = ['SFTTrainer']\ndef __getattr__(name):\n    import trl.trainer"
+    install(venv[1], "trl", "1", {"trl/__init__.py": lazy, "trl/trainer.py": "import gone"})
+    found = {name: status for name, status in statuses(verify(venv[0])).items() if "trl" in name}
+    assert found == {"package:trl": "passed", "feature:trl:SFTTrainer": "failed"}

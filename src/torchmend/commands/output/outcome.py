@@ -44,13 +44,15 @@ def _note_lines(outcome: Outcome) -> list[str]:
 
 
 def step_lines(step: StepResult) -> list[str]:
+    if step.status == "passed" and step.name.startswith(("package:", "feature:")):
+        return []  # there are hundreds; the last line counts them
     status = step.status.upper() if step.status == "failed" else step.status
     return wrap(f"{step.title}: {step.detail}" if step.detail else step.title, f"{status:<9}")
 
 
 def closing_lines(outcome: Outcome, when_unchanged: str) -> list[str]:
     lines = _note_lines(outcome)
-    if outcome.status not in ("declined", "failed"):
+    if outcome.status != "declined" and (outcome.status != "failed" or outcome.verification):
         lines += findings_lines(outcome.remaining)
     lines += findings_lines(outcome.verification.findings if outcome.verification else ())
     sentences = filter(None, (outcome.problem, *_verdict(outcome, when_unchanged)))
@@ -63,7 +65,7 @@ def _verdict(outcome: Outcome, when_unchanged: str) -> list[str]:
         unverified = "Dry run: nothing was downloaded or changed, so this plan is unverified."
         return [left, unverified]
     if outcome.status == "unchanged":
-        return [left or when_unchanged]
+        return [left or when_unchanged * outcome.ok]
     if outcome.status != "changed":
         return [] if "Nothing was changed" in (outcome.problem or "") else ["Nothing was changed."]
     steps = outcome.verification.steps if outcome.verification else ()

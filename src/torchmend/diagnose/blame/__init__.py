@@ -1,7 +1,7 @@
 """Whom to blame for a fault and what to want, whether the files, a log or a run showed it."""
 
 from torchmend.diagnose.blame.libraries import blame_load
-from torchmend.diagnose.blame.names import blame_name
+from torchmend.diagnose.blame.names import blame_name, blame_user
 from torchmend.diagnose.blame.verdict import Verdict
 from torchmend.model.fault import Fault
 from torchmend.model.snapshot import Snapshot
@@ -9,6 +9,8 @@ from torchmend.model.snapshot import Snapshot
 
 def blame(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     """None if the fault says nothing about versions, or too little is known."""
+    if fault.lack in ("other", "keyword") and not fault.provider:
+        return blame_user(snapshot, fault)
     if fault.lack not in ("symbol", "library"):
         return blame_name(snapshot, fault)
     # A loader's message names one missing thing; only the loader model knows the rest.

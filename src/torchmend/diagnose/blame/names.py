@@ -25,6 +25,17 @@ def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     return _dependency_missing(snapshot, fault, wanted) if fault.module or wanted else None
 
 
+def blame_user(snapshot: Snapshot, fault: Fault) -> Verdict | None:
+    """Nothing names the other side; the search tries the packages on the way, too."""
+    if fault.user not in snapshot.installed:
+        return None
+    title = f"{released(snapshot, fault.user)} does not work with the packages beside it"
+    fix = Fix(f"Find the releases that {fault.user} works with", (Goal("refit", fault.user),))
+    if fault.user == "torch":
+        fix = Fix("Find the releases that torch works with")
+    return Verdict("package-api-mismatch", title, (fault.user,), fix)
+
+
 def _supplier(snapshot: Snapshot, fault: Fault) -> str | None:
     """The distribution to supply a missing module. To guess its name would be dangerous."""
     if known := suppliers_of(fault.module):

@@ -10,6 +10,7 @@ import sys
 import tempfile
 from importlib import import_module
 from typing import Any
+from unittest.mock import patch
 
 from . import Skip
 from .pytorch import compare, seeded_torch
@@ -23,15 +24,16 @@ def load() -> str:
 
 
 def build_helper() -> str:
-    scratch = tempfile.mkdtemp(dir=os.path.dirname(__file__))
-    os.environ["TRITON_CACHE_DIR"] = scratch  # a cached helper would hide a missing compiler
     if any(hasattr(finder, "is_torchmend_hook") for finder in sys.meta_path):
         raise Skip("not needed: torchmend's launcher replaces it")
     driver = _nvidia_module("driver")
-    if _has_driver():
-        driver.CudaUtils()
-        return ""
-    _build_without_driver(driver, scratch)
+    scratch = tempfile.mkdtemp(dir=os.path.dirname(__file__))
+    # A cached helper would hide a missing compiler.
+    with patch.dict(os.environ, TRITON_CACHE_DIR=scratch):
+        if _has_driver():
+            driver.CudaUtils()
+            return ""
+        _build_without_driver(driver, scratch)
     return "built, but not loaded: there is no NVIDIA driver"
 
 
@@ -66,7 +68,6 @@ def _nvidia_module(name: str) -> Any:
 
 def _kernel() -> Any:
     global tl
-    os.environ["TRITON_ALWAYS_COMPILE"] = "1"
     tl = import_module("triton.language")
 
     def torchmend_probe(source, target):  # type: ignore[no-untyped-def]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -28,22 +27,6 @@ def load() -> str:
     torch = seeded_torch()
     compare("torch", torch.ones(4, 4) @ torch.ones(4, 4), torch.full((4, 4), 4.0), 0)
     return str(torch.__version__)
-
-
-def load_module(name: str) -> str:
-    sys.path.append(os.getcwd())  # last, so that the user's own modules hide nothing
-    import_module(name)
-    return str(getattr(sys.modules.get(name.partition(".")[0]), "__version__", ""))
-
-
-def load_extension(name: str) -> str:
-    import_module("torch")  # whose libraries the extension expects to be loaded
-    try:
-        return load_module(name)
-    except ImportError as error:
-        if "does not define module export function" not in str(error):
-            raise
-    return "loads as a library of operators"
 
 
 def numpy_bridge() -> str:
@@ -88,21 +71,18 @@ def cudnn() -> str:
     return str(torch.backends.cudnn.version())
 
 
-def load_inductor() -> str:
-    import_module("torch._inductor.compile_fx")
-    if find_spec("torch._inductor.runtime"):
+def load_inductor(has_triton: bool) -> str:
+    import_module("torch._inductor.compile_fx" if has_triton else "torch._dynamo")
+    if has_triton and find_spec("torch._inductor.runtime"):
         import_module("torch._inductor.runtime.triton_heuristics")
     return ""
 
 
 def compiled_function(device: str) -> str:
-    # Compile anew, in this process, and let no failure fall back to eager mode.
-    os.environ["TORCHINDUCTOR_FX_GRAPH_CACHE"] = os.environ["TORCHINDUCTOR_AUTOGRAD_CACHE"] = "0"
-    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = os.environ["TRITON_ALWAYS_COMPILE"] = "1"
     if "1" in (os.environ.get("TORCHDYNAMO_DISABLE"), os.environ.get("TORCH_COMPILE_DISABLE")):
         raise Skip("TORCHDYNAMO_DISABLE or TORCH_COMPILE_DISABLE switches it off")
     torch = seeded_torch()
-    import_module("torch._dynamo").config.suppress_errors = False
+    import_module("torch._dynamo").config.suppress_errors = False  # no fallback to eager mode
 
     def function(values: Any) -> Any:
         return (values.sin() + values.cos()).sum(dim=1)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from torchmend.diagnose.engine import diagnose
 from torchmend.knowledge.releases import torch_release
 from torchmend.model.environment import Distribution
+from torchmend.model.fault import Fault
 from torchmend.model.finding import Diagnosis, Finding
 from torchmend.model.plan import Plan
 from torchmend.model.snapshot import Snapshot
@@ -46,6 +47,22 @@ def foreseen_findings(plan: Plan, snapshot: Snapshot) -> list[Finding]:
 def subject(finding: Finding) -> tuple[str, str, str]:
     """What makes two findings the same fault."""
     return finding.severity, finding.code, next(iter(finding.packages), "")
+
+
+def is_same(one: Finding, other: Finding) -> bool:
+    """The same thing is lacking, whoever is blamed for it now."""
+    if one.faults and other.faults and one.severity == other.severity:
+        first = other.faults[0]
+        if _lacking(first) in map(_lacking, one.faults):
+            return True
+        # Which symbol the loader misses first differs from release to release.
+        return first.load is not None and subject(one) == subject(other)
+    return subject(one) == subject(other)
+
+
+def _lacking(fault: Fault) -> tuple[str, ...]:
+    where = fault.file if fault.lack == "other" else ""
+    return fault.module, fault.name, fault.user, where
 
 
 def new_findings(before: Diagnosis, after: Diagnosis) -> list[Finding]:

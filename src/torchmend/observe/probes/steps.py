@@ -1,31 +1,33 @@
 """The steps that apply to an environment, in the order in which they build on each other."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from torchmend.knowledge.probes import package_probes
 from torchmend.model.errors import InputError
+from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import numbers
-from torchmend.system.files import FileView
 
 # Every Triton 3 compiles for this GPU, so it stands in where there is none.
 _STAND_IN_SM = 80
-_COMPILED = re.compile(r"^(\w+)(?:/[^,\n]*|\.[\w-]+)?\.(?:so|pyd),", re.MULTILINE)
 
 
-@dataclass(frozen=True)
+@record
 class Step:
     name: str
     title: str
-    function: str  # in `runtime.probe`
+    function: str  # in `injected.probe`
     arguments: tuple[object, ...] = ()
     needs: tuple[str, ...] = ()  # steps that must have passed
     after: tuple[str, ...] = ()  # steps that must not have failed
     concerns: tuple[str, ...] = ()  # the packages whose change it tests
     cannot_run: str | None = None
+    module: str = ""  # the one that it imports, if that is all that it does
+    essential: bool = False  # a release without this feature is of no use
+    compiles: bool = False  # slow, so a change is tried with it only if it concerns the step
+    command: str = ""  # the user's own, run by the shell in place of `function`
 
 
 def stack_steps(snapshot: Snapshot, sm: int | None = None) -> list[Step]:
@@ -39,21 +41,15 @@ def import_steps(modules: Iterable[str]) -> list[Step]:
     for module in modules:
         if not re.fullmatch(r"\w+(\.\w+)*", module):
             raise InputError(f"{module!r} is not a module's name, such as diffusers.models.")
-        steps.append(Step(f"import:{module}", f"import {module}", "pytorch.load_module", (module,)))
+        name, title = f"import:{module}", f"import {module}"
+        steps.append(Step(name, title, "imports.load_users_module", (module,), module=module))
     return steps
 
 
-def extension_steps(snapshot: Snapshot, packages: Iterable[str]) -> Iterator[Step]:
-    """Imports of whatever holds compiled code, for the packages that are linked against torch."""
-    linked = snapshot.native.sound if snapshot.native else ()
-    known = {"torch", "torchvision", *(probe.name for probe in package_probes())}
-    for name in (name for name in packages if name in linked and name not in known):
-        record = os.path.join(snapshot.installed[name].metadata_path or "", "RECORD")
-        for module in dict.fromkeys(_COMPILED.findall(FileView().read_text(record) or "")):
-            step = import_steps([module])[0]
-            yield replace(
-                step, function="pytorch.load_extension", needs=("torch",), concerns=(name,)
-            )
+def test_steps(command: str | None) -> list[Step]:
+    if command is not None and not command.strip():
+        raise InputError('--test needs a command, such as --test "python train.py".')
+    return [Step("test", f"run {command}", "", command=command)] if command else []
 
 
 def _torch_steps(snapshot: Snapshot) -> Iterator[Step]:
@@ -61,7 +57,9 @@ def _torch_steps(snapshot: Snapshot) -> Iterator[Step]:
     has_gpu = bool(machine.gpus) or "nvidia" in (machine.gpu_vendors or ())
     absent = None if "torch" in snapshot.installed else "torch is not installed"
     on_gpu = ("torch", "cuda")
-    yield Step("torch", "import torch", "pytorch.load", concerns=on_gpu, cannot_run=absent)
+    yield Step(
+        "torch", "import torch", "pytorch.load", concerns=on_gpu, cannot_run=absent, module="torch"
+    )
     if "numpy" in snapshot.installed:
         title, concerns = "exchange data with NumPy", ("torch", "numpy")
         yield Step("numpy", title, "pytorch.numpy_bridge", needs=("torch",), concerns=concerns)
@@ -75,14 +73,25 @@ def _torch_steps(snapshot: Snapshot) -> Iterator[Step]:
 
 def _triton_steps(snapshot: Snapshot, sm: int | None) -> Iterator[Step]:
     absent = None if snapshot.tritons else "Triton is not installed"
-    load = Step("triton", "import triton", "kernels.load", concerns=("triton",), cannot_run=absent)
+    load = Step(
+        "triton",
+        "import triton",
+        "kernels.load",
+        concerns=("triton",),
+        cannot_run=absent,
+        module="triton",
+    )
     yield load
     if absent:
         return
     sm = sm or next((gpu.sm for gpu in snapshot.machine.gpus or () if gpu.sm), _STAND_IN_SM)
     other_vendor = snapshot.torch and snapshot.torch.backend in ("rocm", "xpu")
     nvidia = replace(
-        load, needs=("triton",), cannot_run="torch is for another GPU" if other_vendor else None
+        load,
+        needs=("triton",),
+        module="",
+        compiles=True,
+        cannot_run="torch is for another GPU" if other_vendor else None,
     )
     yield replace(
         nvidia,
@@ -104,6 +113,7 @@ def _triton_steps(snapshot: Snapshot, sm: int | None) -> Iterator[Step]:
         needs=("triton", "gpu"),
         after=("triton-helper", "triton-compile"),
         concerns=("triton", "torch"),
+        compiles=True,
     )
 
 
@@ -111,9 +121,17 @@ def _compile_steps(snapshot: Snapshot) -> Iterator[Step]:
     if numbers(snapshot.version_of("torch")) < (2,):
         return
     both = ("torch", "triton")
+    yield Step(
+        "inductor",
+        "import torch.compile's backend",
+        "pytorch.load_inductor",
+        (bool(snapshot.tritons),),
+        needs=("torch",),
+        after=("triton",),
+        concerns=both,
+        module="torch._inductor",
+    )
     if snapshot.tritons:
-        title = "import torch.compile's backend"
-        yield Step("inductor", title, "pytorch.load_inductor", needs=both, concerns=both)
         yield Step(
             "torch-compile",
             "torch.compile on the GPU",
@@ -121,6 +139,7 @@ def _compile_steps(snapshot: Snapshot) -> Iterator[Step]:
             ("cuda",),
             needs=("inductor", "triton-run"),
             concerns=both,
+            compiles=True,
         )
     if not snapshot.machine.gpus:
         has_compiler = snapshot.toolchain and snapshot.toolchain.inductor_cxx
@@ -131,6 +150,7 @@ def _compile_steps(snapshot: Snapshot) -> Iterator[Step]:
             ("cpu",),
             needs=("torch",),
             after=("inductor",),
+            compiles=True,
             cannot_run=None if has_compiler else "there is no C++ compiler",
         )
 
@@ -143,6 +163,7 @@ def _package_steps(snapshot: Snapshot) -> Iterator[Step]:
             "pytorch.vision_operator",
             needs=("torch",),
             concerns=("torch", "torchvision"),
+            module="torchvision",
         )
     for probe in package_probes():
         if probe.name not in snapshot.installed:

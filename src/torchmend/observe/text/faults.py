@@ -7,6 +7,8 @@ from dataclasses import replace
 from torchmend.model.fault import Fault, Lack
 from torchmend.observe.text.tracebacks import Frame, Traceback
 
+# Names the distribution that supplies a top-level module.
+Suppliers = Callable[[str], str | None]
 # As CPython and the loaders word them.
 _MESSAGES: tuple[tuple[Lack, str], ...] = (
     ("module", r"No module named '?(?P<module>\w+\.[\w.]+)"),
@@ -19,21 +21,44 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
 )
 
 
-def fault_of(traceback: Traceback, distribution_of: Callable[[str], str | None]) -> Fault | None:
-    """`distribution_of` names the distribution that supplies a top-level module."""
+def fault_of(traceback: Traceback, distribution_of: Suppliers) -> Fault | None:
     return fault_in(traceback.message, traceback.frames, distribution_of)
 
 
-def fault_in(
-    message: str, frames: Sequence[Frame], distribution_of: Callable[[str], str | None]
-) -> Fault | None:
+def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) -> Fault | None:
     """For a message that an application may have printed without its exception or frames."""
     for lack, pattern in _MESSAGES:
         if found := re.search(pattern, message[:1500]):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
             provider = distribution_of(module.partition(".")[0]) if module else None
-            last = next((f for f in reversed(frames) if not f.is_standard_library), None)
-            user = distribution_of(last.package) if last and last.package else None
-            fault = Fault(lack, module, name, user or "", provider, last.path if last else "")
-            return fault if user else replace(fault, user_kind="script")
+            located = _located(frames, distribution_of)
+            return replace(located, lack=lack, module=module, name=name, provider=provider)
     return None
+
+
+def last_fault(tracebacks: Sequence[Traceback], distribution_of: Suppliers) -> Fault:
+    """What a program ended with, over all the tracebacks that are linked to its last one."""
+    linked = [each for each in tracebacks if each.chain == tracebacks[-1].chain and each.frames]
+    if not linked:
+        return Fault("other", "", "", "", user_kind="script")
+    typed = filter(None, (fault_of(each, distribution_of) for each in reversed(linked)))
+    fault = next(typed, None) or _located(_outermost_first(linked[0]), distribution_of)
+    further = (name for each in linked for name in _located(each.frames, distribution_of).via)
+    return replace(fault, via=tuple(dict.fromkeys((*fault.via, *further))))
+
+
+def _outermost_first(traceback: Traceback) -> Sequence[Frame]:
+    """The dump of a crash has no exception, and its innermost frame first."""
+    return traceback.frames if traceback.type else traceback.frames[::-1]
+
+
+def _located(stack: Sequence[Frame], distribution_of: Suppliers) -> Fault:
+    frames = [frame for frame in reversed(stack) if not frame.is_standard_library]
+    owners = [frame.package and distribution_of(frame.package) for frame in frames]
+    via = tuple(dict.fromkeys(filter(None, owners)))
+    fault = Fault("other", "", "", "", file=frames[0].path if frames else "", via=via)
+    return (
+        replace(fault, user=via[0])
+        if owners[:1] and owners[0]
+        else replace(fault, user_kind="script")
+    )

@@ -1,0 +1,78 @@
+"""The packages that a fault may be mended by moving, the likeliest first."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from torchmend.knowledge.sources import prebuilt_package
+from torchmend.model.finding import Finding
+from torchmend.model.requirements import Unmet, requirements_of
+from torchmend.model.snapshot import Snapshot, is_stand_in
+
+_MAX_SUSPECTS = 6
+_SAME_INSTALL_S = 5
+_ODD_ONE_OUT = 3  # unmet requirements that one package takes part in
+
+
+def ends(finding: Finding) -> list[str]:
+    """Who asks and who refuses, the one that is blamed first."""
+    named = (name for fault in finding.faults for name in (fault.provider, fault.user))
+    return list(dict.fromkeys(filter(None, (*finding.packages, *named))))
+
+
+def parties(finding: Finding) -> list[str]:
+    """The ends, then the packages on the way there."""
+    via = (name for fault in finding.faults for name in fault.via)
+    return list(dict.fromkeys((*ends(finding), *via)))
+
+
+def suspects(
+    finding: Finding, snapshot: Snapshot, unmet: Collection[Unmet], recent: Collection[str]
+) -> list[str]:
+    involved = [name for name in parties(finding) if name in snapshot.installed]
+    # An error that names no one is often the work of something that its package imports.
+    near = [
+        r.name for name in involved[:3] for r in requirements_of(snapshot.installed[name], snapshot)
+    ]
+    quarrels = Counter(name for each in unmet for name in (each.owner, each.name))
+    nameless = any(fault.lack == "other" for fault in finding.faults)
+    others = [*near, *(each.owner for each in unmet if each.name in involved), *recent]
+    others = [n for n in others if quarrels[n] or (n in recent and n in near) or nameless]
+
+    def weight(name: str) -> float:
+        nearness = 3 / (1 + involved.index(name)) if name in involved else name in near
+        return nearness + 1.5 * min(quarrels[name], _ODD_ONE_OUT) + 4 * (name in recent)
+
+    movable = (name for name in dict.fromkeys(involved + others) if _may_move(name, snapshot))
+    return sorted(movable, key=weight, reverse=True)[:_MAX_SUSPECTS]
+
+
+def rivals(finding: Finding, names: Sequence[str], recent: Collection[str]) -> Sequence[str]:
+    """Of the suspects, those that are still worth a trial once one has mended the fault."""
+    if all(fault.lack != "other" for fault in finding.faults):
+        return ends(finding)
+    return [name for name in names if name in recent] or names[:3]
+
+
+def torch_is_the_odd_one(finding: Finding, unmet: Collection[Unmet]) -> bool:
+    """A torch forced in alone fits neither its own libraries nor what was built for the last."""
+    own, others = (sum(getattr(u, side) == "torch" for u in unmet) for side in ("owner", "name"))
+    return "torch" in parties(finding) and own > 0 and others > 0 and own + others >= _ODD_ONE_OUT
+
+
+def installed_last(snapshot: Snapshot) -> set[str]:
+    """Those that came clearly later than most of the environment."""
+    times = {}
+    for name, distribution in snapshot.installed.items():
+        with suppress(OSError):
+            times[name] = os.stat(distribution.metadata_path or "").st_mtime
+    bulk = sorted(times.values())[len(times) * 3 // 4] if times else 0
+    return {name for name, time in times.items() if time > bulk + _SAME_INSTALL_S}
+
+
+def _may_move(name: str, snapshot: Snapshot) -> bool:
+    found = snapshot.installed.get(name)
+    if found is None or found.editable or found.installer == "conda" or is_stand_in(found):
+        return False
+    return name != "torch" and prebuilt_package(name) is None
