@@ -22,7 +22,7 @@ def test_only_the_culprit_changes_once_and_undo_restores_it(broken):
     assert [finding.code for finding in outcome.mended] == ["triton-torch-mismatch"]
     assert broken.versions() == {"torch": f"{TORCH}+cu128", TRITON: GOOD_TRITON}
     assert not broken.server.asked_for("torch")
-    assert fix(broken.prefix).status == "unchanged"
+    assert fix(broken.prefix, verify=False).status == "unchanged"
     assert broken.run("undo", "--yes")[0] == 0
     assert broken.state() == before
 
