@@ -7,12 +7,12 @@ python -m lab.drift SEED                        # the score of the draws made so
 import json
 import random
 import re
-import shutil
 import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count, islice
 from pathlib import Path
 
@@ -89,29 +89,34 @@ def move(env: Environment, moves: dict[str, str]) -> None:
     wheels.install(env, "--no-deps", "--no-cache", *(f"{n}=={v}" for n, v in moves.items()))
 
 
-def trial(base: Environment, imports: Sequence[str], moves: dict[str, str], folder: Path) -> dict:
+def screen(base: Environment, imports: Sequence[str], moves: dict[str, str], folder: Path) -> dict:
     env = base.copy(folder / "env")
     move(env, moves)
     error = failure(env, imports)
-    if error is None or _lacks_the_feature(error, imports, moves):
-        return {"moves": moves, "broken": False, "error": error}
-    before = env.copy(folder / "before")
+    broken = error is not None and not _lacks_the_feature(error, imports, moves)
+    return {"moves": moves, "broken": broken, "error": error}
+
+
+def score(base: Environment, imports: Sequence[str], moves: dict[str, str], folder: Path) -> dict:
+    env = base.copy(folder / "env")
+    move(env, moves)
+    old = versions(env)
     variables = OFFLINE | {"TORCHMEND_CACHE_DIR": env.path(folder / "cache")}
     predicted = env.torchmend(["check"], variables).returncode == 1
     started = time.monotonic()
     done = env.torchmend(["fix", "--yes"], variables, timeout=_FIX_TIMEOUT_S)
     seconds = round(time.monotonic() - started)
     left = failure(env, imports)
-    old, new = versions(before), versions(env)
-    stopped = (line for line in imports if failure(env, [line]) and not failure(before, [line]))
+    new, lost = versions(env), []
+    if left and old != new:
+        before = base.copy(folder / "before")
+        move(before, moves)
+        lost = [line for line in imports if failure(env, [line]) and not failure(before, [line])]
     return {
-        "moves": moves,
-        "broken": True,
-        "error": error,
         "predicted": predicted,
         "status": done.returncode,
         "left": left,
-        "lost": list(stopped) if left and old != new else [],
+        "lost": lost,
         "moved": {n: new.get(n) for n in sorted(old | new) if old.get(n) != new.get(n)},
         "seconds": seconds,
         "output": done.stdout + done.stderr,
@@ -125,21 +130,34 @@ def _lacks_the_feature(error: str, imports: Sequence[str], moves: dict[str, str]
     return bool(found and own and found[2].replace("_", "-") in moves)
 
 
-def broken_draws(seed: str, stack: str, platform: str) -> Iterator[dict]:
-    """Each result is kept, so a run can be stopped and taken up again."""
+def broken_draws(seed: str, stack: str, platform: str) -> Iterator[Path]:
+    """Each result is kept in a file, so a run can be stopped and taken up again."""
     base = healthy(stack, platform)
     for number in count():
         name = f"{stack}-{platform}-{number}"
         path = store.root() / "drift" / seed / f"{name}.json"
         if not path.exists():
-            folder = Path(tempfile.mkdtemp(dir=store.root()))
-            try:
-                result = trial(base, STACKS[stack]["imports"], draw(base, seed + name), folder)
-            finally:
-                shutil.rmtree(folder)
+            with _scratch() as folder:
+                result = screen(base, STACKS[stack]["imports"], draw(base, seed + name), folder)
             store.replace_text(path, json.dumps({"name": name, **result}, indent=1))
-        if (result := json.loads(path.read_text()))["broken"]:
-            yield result
+        if json.loads(path.read_text())["broken"]:
+            yield path
+
+
+def scored(path: Path, stack: str, platform: str) -> dict:
+    if "status" not in (result := json.loads(path.read_text())):
+        with _scratch() as folder:
+            result |= score(
+                healthy(stack, platform), STACKS[stack]["imports"], result["moves"], folder
+            )
+        store.replace_text(path, json.dumps(result, indent=1))
+    return result
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=store.root(), prefix="drift-") as folder:
+        yield Path(folder)
 
 
 def summary(seed: str) -> str:
@@ -153,7 +171,7 @@ def summary(seed: str) -> str:
 
 
 def _counts(results: list[dict]) -> tuple[float, ...]:
-    broken = [result for result in results if result["broken"]]
+    broken = [result for result in results if "status" in result]
     mended = [result for result in broken if not result["left"]]
     return (
         len(results),
@@ -167,7 +185,8 @@ def _counts(results: list[dict]) -> tuple[float, ...]:
 
 
 def main(seed: str, stack: str = "", platform: str = "", wanted: str = "0") -> None:
-    for result in islice(broken_draws(seed, stack, platform), int(wanted)):
+    for path in islice(broken_draws(seed, stack, platform), int(wanted)):
+        result = scored(path, stack, platform)
         facts = (result[key] for key in ("name", "moves", "status", "moved", "seconds", "left"))
         print(*facts, flush=True)
     print(summary(seed))

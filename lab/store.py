@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -47,6 +49,17 @@ def empty_folder() -> Path:
 
 
 def link_tree(source: Path, destination: Path) -> None:
+    if sys.platform == "linux" and not destination.exists():
+        destination.mkdir(parents=True)
+        # Several times as fast, but it cannot cross to another volume.
+        if (
+            subprocess.run(
+                ["cp", "-al", f"{source}/.", destination], capture_output=True
+            ).returncode
+            == 0
+        ):
+            return
+        shutil.rmtree(destination)
     shutil.copytree(source, destination, symlinks=True, copy_function=link, dirs_exist_ok=True)
 
 

@@ -146,7 +146,7 @@ class Search:
         lines = [line for line in lines if not (first_choices_only and line.second_choice)]
         best = min((t for t in known if t.grade == "fits"), key=self._size, default=None)
         settled: set[Line] = set()
-        limit, sides = _MAX_TRIALS, rivals(finding, names, self._recent)
+        limit, sides = _MAX_TRIALS, rivals(finding, draft.snapshot, self._recent)
         for line, place in _in_order(lines, names):
             smallest = self._smallest_size(draft, finding, line, place)
             if line in settled or (

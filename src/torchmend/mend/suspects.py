@@ -32,9 +32,7 @@ def suspects(
 ) -> list[str]:
     involved = [name for name in parties(finding) if name in snapshot.installed]
     # An error that names no one is often the work of something that its package imports.
-    near = [
-        r.name for name in involved[:3] for r in requirements_of(snapshot.installed[name], snapshot)
-    ]
+    near = _required_by(involved[:3], snapshot)
     quarrels = Counter(name for each in unmet for name in (each.owner, each.name))
     nameless = any(fault.lack == "other" for fault in finding.faults)
     others = [*near, *(each.owner for each in unmet if each.name in involved), *recent]
@@ -48,11 +46,17 @@ def suspects(
     return sorted(movable, key=weight, reverse=True)[:_MAX_SUSPECTS]
 
 
-def rivals(finding: Finding, names: Sequence[str], recent: Collection[str]) -> Sequence[str]:
-    """Of the suspects, those that are still worth a trial once one has mended the fault."""
+def rivals(finding: Finding, snapshot: Snapshot, recent: Collection[str]) -> list[str]:
+    """The packages that are still worth a trial once one has mended the fault."""
     if all(fault.lack != "other" for fault in finding.faults):
         return ends(finding)
-    return [name for name in names if name in recent] or names[:3]
+    close = [*ends(finding), *_required_by(ends(finding), snapshot)]
+    return [name for name in close if name in recent] or close
+
+
+def _required_by(names: Sequence[str], snapshot: Snapshot) -> list[str]:
+    owners = filter(None, map(snapshot.installed.get, names))
+    return [each.name for owner in owners for each in requirements_of(owner, snapshot)]
 
 
 def torch_is_the_odd_one(finding: Finding, unmet: Collection[Unmet]) -> bool:

@@ -7,7 +7,7 @@ from torchmend.diagnose.blame.verdict import Verdict
 from torchmend.knowledge.imports import Removal, removal_of, suppliers_of
 from torchmend.model.fault import Fault
 from torchmend.model.finding import Fix, Goal
-from torchmend.model.requirements import requirements_of, split_requirement
+from torchmend.model.requirements import requirements_of, split_requirement, unmet_by
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot, triton_for
 from torchmend.model.versions import normalize_name, numbers, public, satisfies, series
 
@@ -29,6 +29,17 @@ def blame_user(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     """Nothing names the other side; the search tries the packages on the way, too."""
     if fault.user not in snapshot.installed:
         return None
+    required = requirements_of(snapshot.installed[fault.user], snapshot)
+    absent = [each for each in unmet_by(fault.user, required, snapshot) if not each.installed]
+    if names := ", ".join(each.name for each in absent):
+        goals = tuple(Goal("install", each.name, each.specifier) for each in absent)
+        title = f"{fault.user} requires {names}, which is not installed"
+        return Verdict(
+            "dependency-missing",
+            title,
+            (absent[0].name, fault.user),
+            Fix(f"Install {names}", goals),
+        )
     title = f"{released(snapshot, fault.user)} does not work with the packages beside it"
     fix = Fix(f"Find the releases that {fault.user} works with", (Goal("refit", fault.user),))
     if fault.user == "torch":
