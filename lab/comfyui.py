@@ -1,0 +1,140 @@
+"""Real ComfyUI with real node packs: a clone with a venv on Linux, the portable layout on Windows.
+
+Its own trial start says which packs load.
+"""
+
+import functools
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from lab import builder, clones, store, tools
+from lab.environment import Environment, inherited_variables
+from lab.recipe import CHECKOUT, Recipe, read_toml
+
+_IMPORT_TIME = re.compile(r"^ *[\d.]+ seconds( \(IMPORT FAILED\))?: .*[\\/](.+?)\s*$", re.M)
+_SUMMARY = "Import times for custom nodes:"
+_TIMEOUT_S = 900
+# Packs run pip and download as they load. With numba's compiler on, pymatting takes minutes.
+_OFFLINE = {
+    "PIP_NO_INDEX": "1",
+    "UV_OFFLINE": "1",
+    "HF_HUB_OFFLINE": "1",
+    "YOLO_OFFLINE": "true",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
+    "NUMBA_DISABLE_JIT": "1",
+}
+
+
+@dataclass(frozen=True)
+class Start:
+    loads: dict[str, bool]  # by the program's name; only "ComfyUI" if that itself fails
+    log: str
+    seconds: float
+
+    @property
+    def failed(self) -> list[str]:
+        return sorted(name for name, loads in self.loads.items() if not loads)
+
+
+@dataclass(frozen=True)
+class ComfyUI:
+    root: Path  # holds everything
+    env: Environment
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "ComfyUI"
+
+    @property
+    def nodes(self) -> Path:
+        return self.folder / "custom_nodes"
+
+    def copy(self, destination: str | Path) -> "ComfyUI":
+        """A private copy made of hard links: replace its files, never edit them in place."""
+        root = Path(destination).resolve()
+        store.link_tree(self.root, root)
+        prefix = root / self.env.prefix.relative_to(self.root)
+        return ComfyUI(root, replace(self.env, prefix=prefix))
+
+    def add_pack(self, repository: str, commit: str) -> None:
+        _copy_files(repository, commit, self.nodes / repository.partition("/")[2])
+
+    def start(self, *options: str) -> Start:
+        """`main.py --cpu --quick-test-for-ci`, cut off from the network."""
+        arguments = ["-s", self.folder / "main.py", "--cpu", "--quick-test-for-ci", *options]
+        began = time.monotonic()
+        done = subprocess.run(
+            [*_without_network(), *self.env.command([self.env.python, *arguments])],
+            env={**inherited_variables(), **self.env.variables(), **_OFFLINE},
+            cwd=self.folder,
+            input="",
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_TIMEOUT_S,
+        )
+        summary = done.stdout.partition(_SUMMARY)[2]
+        packs = {name: not failed for failed, name in _IMPORT_TIME.findall(summary)}
+        loads = {"ComfyUI": done.returncode == 0, **packs}
+        return Start(loads, done.stdout, time.monotonic() - began)
+
+
+@functools.cache
+def table() -> dict[str, Any]:
+    return read_toml(CHECKOUT / "lab" / "comfyui.toml")
+
+
+def comfyui(platform: str = "linux", packs: str = "packs") -> ComfyUI:
+    """Shared: change only a `copy`. `packs` names a section of comfyui.toml."""
+    repositories: Mapping[str, str] = table()[packs]
+    wanted = dict.fromkeys(_requirements({**table()["application"], **repositories}))
+    recipe = Recipe(
+        platform,
+        layout="embedded" if platform == "windows" else "plain",
+        packages=[f"--exclude-newer={table()['date']}", *table()["packages"], *wanted],
+    )
+    name = f"comfyui-{platform}-{packs}"
+    root = store.root() / name
+    prefix = root / ("python_embeded" if platform == "windows" else "ComfyUI/venv")
+    app = ComfyUI(root, Environment(prefix, recipe))
+    fingerprint = recipe.fingerprint + "".join(repositories.values())
+    store.cached(name, fingerprint, lambda _: _build(app, repositories))
+    return app
+
+
+def _build(app: ComfyUI, packs: Mapping[str, str]) -> None:
+    _copy_files(*next(iter(table()["application"].items())), app.folder)
+    for repository, commit in packs.items():
+        app.add_pack(repository, commit)
+    builder.build(app.env)
+    for search_path in app.env.prefix.glob("python3*._pth"):
+        store.replace_text(search_path, "../ComfyUI\n" + search_path.read_text(encoding="utf-8"))
+    app.start()  # writes the bytecode, and the settings that packs make on their first start
+
+
+def _copy_files(repository: str, commit: str, folder: Path) -> None:
+    """Real copies, because packs rewrite their own files."""
+    shutil.copytree(clones.files_of(repository, commit), folder, symlinks=True)
+
+
+def _requirements(repositories: Mapping[str, str]) -> Iterator[str]:
+    for repository, commit in repositories.items():
+        file = clones.files_of(repository, commit) / "requirements.txt"
+        for line in file.read_text(encoding="utf-8").splitlines() if file.is_file() else ():
+            name = re.match(r"[\w.-]*", line)[0].lower().replace("_", "-")
+            if name and name not in table()["left_out"] and not line.startswith(("git+", "-")):
+                yield line.partition("#")[0].strip()
+
+
+def _without_network() -> list[str]:
+    if tools.ON_WINDOWS:
+        raise store.LabError("the lab starts ComfyUI only where it can cut off the network")
+    return [tools.require("unshare"), "-n" if os.geteuid() == 0 else "-rn"]
