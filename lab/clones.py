@@ -25,7 +25,7 @@ def files_of(repository: str, commit: str) -> Path:
         if not any(folder.iterdir()):
             raise store.LabError(f"{clone} does not hold commit {commit} of {repository}")
 
-    return store.cached(f"files-{repository.replace('/', '+')}", commit, unpack)
+    return store.cached(f"files-{repository.replace('/', '+')}-{commit[:7]}", commit, unpack)
 
 
 def _existing_clone(repository: str) -> Path | None:

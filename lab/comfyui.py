@@ -64,7 +64,10 @@ class ComfyUI:
         return ComfyUI(root, replace(self.env, prefix=prefix))
 
     def add_pack(self, repository: str, commit: str) -> None:
-        _copy_files(repository, commit, self.nodes / repository.partition("/")[2])
+        folder = self.nodes / repository.partition("/")[2]
+        _copy_files(repository, commit, folder)
+        for name, source in table()["inside"].get(repository, {}).items():
+            _copy_files(*source, folder / name)
 
     def start(self, *options: str) -> Start:
         """`main.py --cpu --quick-test-for-ci`, cut off from the network."""
@@ -122,7 +125,7 @@ def _build(app: ComfyUI, packs: Mapping[str, str]) -> None:
 
 def _copy_files(repository: str, commit: str, folder: Path) -> None:
     """Real copies, because packs rewrite their own files."""
-    shutil.copytree(clones.files_of(repository, commit), folder, symlinks=True)
+    shutil.copytree(clones.files_of(repository, commit), folder, symlinks=True, dirs_exist_ok=True)
 
 
 def _requirements(repositories: Mapping[str, str]) -> Iterator[str]:
