@@ -90,5 +90,9 @@ def run(given: argparse.Namespace) -> int:
 
 
 def _is_mendable(diagnosis: Diagnosis, snapshot: Snapshot) -> bool:
-    has_goals = any(error.fix and error.fix.goals for error in diagnosis.errors)
-    return has_goals and not snapshot.foreign and not snapshot.interpreter.externally_managed
+    wanted = [error.fix.goals for error in diagnosis.errors if error.fix and error.fix.goals]
+    if not wanted:
+        return False
+    from torchmend.diagnose.commands import why_fix_refuses
+
+    return any(why_fix_refuses(snapshot, goals) is None for goals in wanted)

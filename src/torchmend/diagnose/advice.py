@@ -37,8 +37,25 @@ def refit(snapshot: Snapshot, package: str) -> Fix:
     newest = fitting[-1]
     again = public(snapshot.version_of(package) or "") == newest.version
     variant = _variant_for(newest, again, snapshot)
+    if again and _is_that_wheel(snapshot, snapshot.installed[package], variant):
+        other = Goal("refit", package, f"!={newest.version}")
+        return Fix(f"Install another {package} that is {made_for}", (other,))
     goal = Goal("reinstall" if again else "install", package, f"=={newest.version}", variant)
     return Fix(f"Install {package} {newest.version}, {made_for}", (goal,))
+
+
+def _is_that_wheel(snapshot: Snapshot, installed: Distribution, variant: str | None) -> bool:
+    """Whether installing its version again, from this index, is certain to give the same files."""
+    local = installed.version.partition("+")[2]
+    if snapshot.origin != "files" or installed.installer == "conda" or installed.built_for_torch:
+        return False
+    faults = snapshot.native.faults if snapshot.native else ()
+    for_other_python = any(f.package == installed.name and f.family == "python" for f in faults)
+    if for_other_python or any("-linux_" in tag for tag in installed.tags if not variant):
+        return False  # the second is a build of the user's own
+    built_for = installed.built_for_cuda
+    label = local or (built_for if built_for in (None, "cpu") else variant_of_cuda(built_for or ""))
+    return label == variant if variant else not local
 
 
 def triton_pin(snapshot: Snapshot) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchmend.knowledge.builds import torch_index
-from torchmend.model.environment import Platform
+from torchmend.model.environment import Distribution, Platform
 from torchmend.model.finding import CommandForm, Finding, Goal
 from torchmend.model.machine import Shell
 from torchmend.model.quoting import command_line
@@ -19,6 +19,8 @@ def with_commands(finding: Finding, snapshot: Snapshot) -> Finding:
     fix = finding.fix
     if fix is None or fix.commands or not fix.goals:
         return finding
+    if _needs_fix(fix.goals) and (why := why_fix_refuses(snapshot, fix.goals)):
+        return replace(finding, fix=replace(fix, steps=(*fix.steps, why)))
     forms = [
         CommandForm(label, _lines(_commands(finding, snapshot, platform), shell))
         for label, platform, shell in _audiences(snapshot)
@@ -29,6 +31,34 @@ def with_commands(finding: Finding, snapshot: Snapshot) -> Finding:
     elif snapshot.platform is None:
         commands = tuple(line for form in forms for line in form.commands)
     return replace(finding, fix=replace(fix, commands=commands, forms=tuple(forms)))
+
+
+def why_fix_refuses(snapshot: Snapshot, goals: Sequence[Goal]) -> str | None:
+    """What to do instead, where `torchmend fix` would not make this change."""
+    if snapshot.foreign:
+        return "Run `torchmend fix` on the system that this environment belongs to."
+    if snapshot.interpreter.externally_managed:
+        return "This Python belongs to the system. Make a virtual environment, and use that."
+    for goal in goals:
+        installed = snapshot.installed.get(goal.target)
+        if installed and installed.editable:
+            return f"{goal.target} is installed from your own source folder: update it there."
+        if _conda_owns(goal, snapshot):
+            return f"conda installed {goal.target}: choose its version with `conda install`."
+    return None
+
+
+def back_to_conda(snapshot: Snapshot, installed: Distribution) -> tuple[str, ...]:
+    """The commands that undo an install by pip over conda's package."""
+    confirmed = () if _uses_uv(snapshot) else ("-y",)
+    again = Goal("reinstall", installed.name, f"=={installed.over_conda}")
+    commands = (_pip(snapshot, "uninstall", *confirmed, installed.name), _conda(again, snapshot))
+    return _lines(iter(commands), _audiences(snapshot)[0][2])
+
+
+def _needs_fix(goals: Sequence[Goal]) -> bool:
+    """No pip command makes a repair, or searches for the version whose files fit."""
+    return any(goal.action in ("repair", "refit") for goal in goals)
 
 
 def torchmend_command(snapshot: Snapshot, *arguments: str) -> str:
@@ -54,8 +84,7 @@ def _lines(commands: Iterator[Command], shell: Shell) -> tuple[str, ...]:
 
 def _commands(finding: Finding, snapshot: Snapshot, platform: Platform) -> Iterator[Command]:
     goals = finding.fix.goals if finding.fix else ()
-    # No pip command makes a repair, or searches for the version whose files fit.
-    if any(goal.action in ("repair", "refit") for goal in goals):
+    if _needs_fix(goals):
         only = () if finding.severity == "error" else ("--only", finding.code)
         yield _torchmend(snapshot, "fix", *only)
         return
@@ -106,8 +135,8 @@ def _pip(snapshot: Snapshot, verb: str, *arguments: str) -> Command:
         return ["uv", "pip", verb, *(("--python", python) if python else ()), *arguments]
     if python and snapshot.origin == "files" and "pip" not in snapshot.installed:
         return ["pip", "--python", python, verb, *arguments]
-    # -s keeps the user's own packages out of an embedded Python, as its launcher does.
-    isolated = ("-s",) if snapshot.interpreter.kind == "embedded" else ()
+    # -s keeps the user's own packages out, as the application does.
+    isolated = ("-s",) if snapshot.interpreter.kind in ("embedded", "blender") else ()
     return [python or "python", *isolated, "-m", "pip", verb, *arguments]
 
 

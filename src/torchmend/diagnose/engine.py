@@ -7,6 +7,7 @@ from torchmend.diagnose import causes, unchecked
 from torchmend.diagnose.commands import with_commands
 from torchmend.diagnose.faults.imports import failed_imports
 from torchmend.diagnose.faults.native import native_modules_load
+from torchmend.diagnose.root_causes import with_root_causes
 from torchmend.model.finding import Diagnosis, Finding, Fix, Unchecked
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
 
@@ -17,7 +18,8 @@ _CONFIDENCES = ("proven", "likely", "possible")
 def diagnose(snapshot: Snapshot) -> Diagnosis:
     rules = (*causes.rules(), *unchecked.RULES, native_modules_load, failed_imports)
     results = [result for rule in rules for result in rule(snapshot)]
-    findings = _fold(result for result in results if isinstance(result, Finding))
+    found = [result for result in results if isinstance(result, Finding)]
+    findings = _fold(with_root_causes(snapshot, found))
     findings.sort(key=lambda finding: (_SEVERITIES.index(finding.severity), _rank(finding)))
     unknown = (*snapshot.unchecked, *(r for r in results if isinstance(r, Unchecked)))
     return Diagnosis(

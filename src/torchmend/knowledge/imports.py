@@ -1,7 +1,11 @@
 """Where the import analysis starts, and what it takes on trust."""
 
-from torchmend.knowledge.tables import rows, table
+from collections.abc import Iterable
+from dataclasses import replace
+
+from torchmend.knowledge.tables import remembered, rows, table
 from torchmend.model.record import record
+from torchmend.model.versions import normalize_name, numbers
 
 
 @record
@@ -39,6 +43,12 @@ class Removal:
     package: str
     removed_in: str
     source: str
+    also: tuple[str, ...] = ()  # further names of the same module
+    restored_in: str | None = None
+
+    def holds_for(self, version: str | None) -> bool:
+        restored = self.restored_in is not None and numbers(version) >= numbers(self.restored_in)
+        return numbers(version) >= numbers(self.removed_in) and not restored
 
 
 def entries() -> tuple[Entry, ...]:
@@ -56,8 +66,18 @@ def standard_modules() -> tuple[StandardModules, ...]:
 
 def removal_of(name: str) -> Removal | None:
     """`name` is a dotted module or attribute; a row for one of its parents counts too."""
-    matches = (row for row in rows("imports", "removal", Removal) if _within(name, row.name))
-    return max(matches, key=lambda row: len(row.name), default=None)
+    while name and name not in _removals():
+        name = name.rpartition(".")[0]
+    return _removals().get(name)
+
+
+@remembered
+def _removals() -> dict[str, Removal]:
+    return {
+        name: replace(row, name=name)
+        for row in rows("imports", "removal", Removal)
+        for name in (row.name, *(f"{row.name.rpartition('.')[0]}.{each}" for each in row.also))
+    }
 
 
 def aliases() -> dict[str, str]:
@@ -67,6 +87,20 @@ def aliases() -> dict[str, str]:
 
 def suppliers_of(module: str) -> tuple[str, ...]:
     return _words("suppliers", module)
+
+
+def likely_supplier(module: str, distributions: Iterable[str]) -> str | None:
+    """Of distributions that someone has named, the one whose name best suits the module."""
+
+    def closeness(name: str) -> tuple[bool, bool, bool]:
+        listed = name in (*suppliers_of(module), *suppliers_of(top))
+        words = {word.removeprefix("py") for word in name.split("-")}
+        partly = {part.removeprefix("py") for part in normalize_name(top).split("-")} <= words
+        return name == normalize_name(module), listed or name == normalize_name(top), partly
+
+    top = module.partition(".")[0]
+    best = max(sorted(distributions, key=len), key=closeness, default=None)
+    return best if best and any(closeness(best)) else None
 
 
 def modules_supplied_by(distribution: str) -> tuple[str, ...]:
@@ -86,7 +120,3 @@ def guards(key: str) -> tuple[str, ...]:
 
 def _words(section: str, key: str) -> tuple[str, ...]:
     return tuple(table("imports").get(section, {}).get(key, ()))
-
-
-def _within(name: str, parent: str) -> bool:
-    return name == parent or name.startswith(parent + ".")

@@ -5,9 +5,10 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import Literal
 
+from torchmend.knowledge.stack import is_stack
 from torchmend.knowledge.tables import remembered, rows
 from torchmend.model.environment import Platform
-from torchmend.model.fault import Family, Need
+from torchmend.model.fault import Family, LoadFault, Need
 from torchmend.model.record import record
 from torchmend.model.versions import satisfies
 
@@ -110,6 +111,12 @@ def module_use(distribution: str, module: str) -> ModuleUse | None:
         if any(fnmatchcase(name, pattern) for pattern in row.modules):
             return row
     return None
+
+
+def may_survive(fault: LoadFault) -> bool:
+    """The old runtime crashes at the first lock, which a small module may never take."""
+    known = is_stack(fault.package) or module_use(fault.package, fault.module.rpartition("/")[2])
+    return fault.kind == "mutex" and not known
 
 
 @remembered

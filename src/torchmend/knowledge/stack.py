@@ -15,6 +15,7 @@ class Flavours:
     names: tuple[str, ...]
     module: str
     source: str
+    interchangeable: bool = False  # of one version, any of them serves the usual purposes
 
 
 @record

@@ -57,6 +57,7 @@ class Distribution:
     tags: tuple[str, ...] = ()  # wheel tags, such as "cp312-cp312-win_amd64"
     installer: str | None = None  # "pip", "uv", "conda"...
     build: str | None = None  # conda's build string
+    over_conda: str | None = None  # the version that conda installed, and pip then replaced
     editable: bool = False
     built_for_torch: str | None = None  # as its files or its download URL record it
     built_for_cuda: str | None = None

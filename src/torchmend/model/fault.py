@@ -6,10 +6,20 @@ from torchmend.model.record import record
 
 # package: nothing supplies the top-level module; module: the package lacks a submodule;
 # name, attribute: a module lacks it, written `from module import name` or `module.name`;
+# file: the provider installed the module, but its file is gone;
 # keyword: a function refuses it; version: the user checks a version itself, and refuses it;
 # symbol, library: the loader does not find it; other: the user's code fails in some other way.
 Lack = Literal[
-    "package", "module", "name", "attribute", "keyword", "version", "symbol", "library", "other"
+    "package",
+    "module",
+    "file",
+    "name",
+    "attribute",
+    "keyword",
+    "version",
+    "symbol",
+    "library",
+    "other",
 ]
 # What fails with a native module: the package's import, its main job, its use of the GPU, or an
 # optional feature.

@@ -1,6 +1,6 @@
 """What the import analysis found."""
 
-from torchmend.model.fault import Fault, Feature, Lack
+from torchmend.model.fault import Fault, Feature, Lack, LoadFault
 from torchmend.model.finding import Unchecked
 from torchmend.model.record import record
 
@@ -44,6 +44,7 @@ class ImportFailure:
     name: str = ""  # the missing name, or the specifier that a version check demands
     provider: str | None = None  # the distribution that lacks it, or whose version is refused
     by_attribute: bool = False  # written `module.name`, not `from module import name`
+    load: LoadFault | None = None  # why the module, which is compiled, does not load
 
     @property
     def place(self) -> ImportStep:
@@ -51,6 +52,8 @@ class ImportFailure:
 
     @property
     def fault(self) -> Fault:
+        if self.load:
+            return self.load.fault
         lack, place = "attribute" if self.by_attribute else self.lack, self.place
         user, file = place.package, place.file
         via = tuple(dict.fromkeys(step.package for step in reversed(self.routes[0].steps)))

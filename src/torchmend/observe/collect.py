@@ -22,7 +22,7 @@ from torchmend.observe.environment.machine import collect_machine, vc_runtimes
 from torchmend.observe.environment.search_path import with_search_path
 from torchmend.observe.environment.shadows import collect_shadows
 from torchmend.observe.environment.torch_build import read_torch_build
-from torchmend.observe.imports.collect import collect_imports, screen_imports
+from torchmend.observe.imports.collect import collect_imports, screen_imports, with_suspects
 from torchmend.observe.limits import analysis_limits
 from torchmend.observe.native.collect import collect_native
 from torchmend.observe.second_core import SecondCore
@@ -103,6 +103,8 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
         toolchain = attempt("compilers", lambda: collect_toolchain(site))
         file_faults = attempt("installed files", lambda: helper.result(collect_file_faults))
         native = attempt("native libraries", lambda: helper.result(collect_native))
+    if first := imports:
+        imports = attempt("further imports", lambda: with_suspects(site, first, native)) or first
     interpreter = site.interpreter
     snapshot = Snapshot(
         platform=site.platform,

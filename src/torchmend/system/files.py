@@ -37,15 +37,18 @@ class FileView:
     def __init__(self) -> None:
         self._listings: dict[str, dict[str, bool]] = {}
         self._folded: dict[str, dict[str, str]] = {}
+        self._links: dict[str, list[str]] = {}
         self._watchers: list[set[str]] = []
         self._identities: dict[str, Identity] = {}
         self.opened_ns = time.time_ns()
 
     def entries(self, folder: str) -> Mapping[str, bool]:
-        """The names in a folder, each with whether it is a folder itself."""
+        """The names in a folder, each with whether it is a folder itself. Dead links are none."""
         self.note(folder)
         if folder not in self._listings:
             self._listings[folder] = self._list(folder)
+        for link in self._links.get(folder, ()):
+            self.note(link)  # its target can vanish while the folder stays as it is
         return self._listings[folder]
 
     def is_dir(self, path: str) -> bool:
@@ -134,8 +137,12 @@ class FileView:
 
     def _list(self, folder: str) -> dict[str, bool]:
         try:
-            with os.scandir(folder) as found:
-                return dict(sorted((entry.name, _is_folder(entry)) for entry in found))
+            with os.scandir(folder) as scan:
+                found = list(scan)
+            if links := [entry.path for entry in found if entry.is_symlink()]:
+                self._links[folder] = links
+                found = [each for each in found if not each.is_symlink() or identity(each.path)]
+            return dict(sorted((entry.name, _is_folder(entry)) for entry in found))
         except (OSError, ValueError):
             return {}
 

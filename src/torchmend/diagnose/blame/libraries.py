@@ -9,6 +9,7 @@ from torchmend.model.fault import LoadFault
 from torchmend.model.finding import Fix, Goal
 from torchmend.model.requirements import requirements_of
 from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import numbers, public
 
 _ALSO_BUILT_FOR_CPU = ("torchvision", "torchaudio")
 _LAST_NUMPY_1 = "1.26.4"
@@ -91,11 +92,24 @@ def _variant(snapshot: Snapshot, fault: LoadFault) -> Verdict:
 
 def _numpy(snapshot: Snapshot, fault: LoadFault) -> Verdict:
     title = f"{named(snapshot, fault.package)} was built for NumPy 1, not NumPy 2"
+    if covered := _covered_flavour(snapshot, fault.package):
+        title += f", and has overwritten {named(snapshot, covered)}"
+        version = public(snapshot.version_of(covered) or "")
+        summary = f"Install {fault.package} {version}, the version of {covered}"
+        fix = Fix(summary, (Goal("install", fault.package, f"=={version}"),))
+        return Verdict("numpy-abi-mismatch", title, (fault.package, covered), fix)
     if fault.package != "torch" and _needs_numpy_2(snapshot):
         fix = _another_version(fault.package, "that is built for NumPy 2")
         return Verdict("numpy-abi-mismatch", title, (fault.package, "numpy"), fix)
     fix = Fix("Install NumPy 1", (Goal("install", "numpy", "<2"),))
     return Verdict("numpy-abi-mismatch", title, ("numpy", fault.package), fix)
+
+
+def _covered_flavour(snapshot: Snapshot, package: str) -> str | None:
+    """A newer distribution of the same files, which this one has written over."""
+    version = numbers(snapshot.version_of(package))
+    covered = (each.distribution for each in snapshot.file_faults if each.other == package)
+    return next((name for name in covered if numbers(snapshot.version_of(name)) > version), None)
 
 
 def _needs_numpy_2(snapshot: Snapshot) -> bool:

@@ -1,10 +1,13 @@
 """Of a package that imports a name and one that lacks it, which must change, and which way."""
 
+from collections.abc import Iterable
+
 from packaging.specifiers import SpecifierSet
 
 from torchmend.diagnose.advice import PUBLISHED_WITH_TORCH, refit, triton_fix, wanted_triton_series
-from torchmend.diagnose.blame.verdict import Verdict
-from torchmend.knowledge.imports import Removal, removal_of, suppliers_of
+from torchmend.diagnose.blame.verdict import Verdict, reinstall_fix
+from torchmend.knowledge.imports import Removal, likely_supplier, removal_of, suppliers_of
+from torchmend.model.environment import Distribution
 from torchmend.model.fault import Fault
 from torchmend.model.finding import Fix, Goal
 from torchmend.model.requirements import requirements_of, split_requirement, unmet_by
@@ -19,8 +22,11 @@ _LOWER_BOUNDS = (">", ">=", "==", "~=")
 def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     wanted = fault.provider or _supplier(snapshot, fault)
     if wanted in snapshot.installed:
+        if fault.lack == "file" and not _has_lost_files(snapshot, wanted):
+            title = f"Files of {wanted} are missing"
+            return Verdict("broken-install", title, (wanted,), reinstall_fix(snapshot, wanted))
         return None if _is_damaged(snapshot, fault, wanted) else _misfit(snapshot, fault, wanted)
-    if fault.module == "triton":
+    if fault.module.partition(".")[0] == "triton":
         return _triton_missing(snapshot, fault.user)
     return _dependency_missing(snapshot, fault, wanted) if fault.module or wanted else None
 
@@ -49,19 +55,37 @@ def blame_user(snapshot: Snapshot, fault: Fault) -> Verdict | None:
 
 def _supplier(snapshot: Snapshot, fault: Fault) -> str | None:
     """The distribution to supply a missing module. To guess its name would be dangerous."""
-    if known := suppliers_of(fault.module):
-        return next((name for name in known if name in snapshot.installed), known[0])
+    known = suppliers_of(fault.module) or suppliers_of(fault.module.partition(".")[0])
+    if installed := next((name for name in known if name in snapshot.installed), None):
+        return installed
     user = snapshot.installed.get(fault.user)
     required = [split_requirement(line)[0] for line in user.requires] if user else []
-    name = normalize_name(fault.module)
-    return name if name in required else None
+    if normalize_name(fault.module) in required:
+        return normalize_name(fault.module)
+    unmet = _absent_requirements(snapshot, [user] if user else [])
+    return (
+        likely_supplier(fault.module, unmet)
+        or next(iter(known), None)
+        or likely_supplier(fault.module, _absent_requirements(snapshot, snapshot.distributions))
+    )
+
+
+def _absent_requirements(snapshot: Snapshot, users: Iterable[Distribution]) -> list[str]:
+    def is_absent(name: str) -> bool:
+        return name not in snapshot.installed
+
+    return [each.name for user in users for each in requirements_of(user, snapshot, is_absent)]
 
 
 def _is_damaged(snapshot: Snapshot, fault: Fault, package: str) -> bool:
     """Lost files say nothing about its version, and have their own rule."""
     lost_whole = fault.lack == "package" and removal_of(fault.module) is None
+    return lost_whole or _has_lost_files(snapshot, package)
+
+
+def _has_lost_files(snapshot: Snapshot, package: str) -> bool:
     damage = (each.kind for each in snapshot.file_faults if each.distribution == package)
-    return lost_whole or any(kind in ("missing", "overwritten") for kind in damage)
+    return any(kind in ("missing", "overwritten") for kind in damage)
 
 
 def _misfit(snapshot: Snapshot, fault: Fault, provider: str) -> Verdict:
@@ -87,6 +111,9 @@ def _triton_missing(snapshot: Snapshot, user: str) -> Verdict:
 def _dependency_missing(snapshot: Snapshot, fault: Fault, wanted: str | None) -> Verdict:
     user = fault.user
     title = f"{user} needs {wanted or fault.module}, which is not installed"
+    top, dot, _ = fault.module.partition(".")
+    if dot and fault.lack == "package" and wanted in (normalize_name(top), *suppliers_of(top)):
+        title = f"{wanted} is half removed: its folder is there, but not the package"
     if wanted:
         goal = Goal("install", wanted, declared_range(snapshot, user, wanted) or fault.name)
         return Verdict(
@@ -132,8 +159,7 @@ def declared_range(snapshot: Snapshot, importer: str, provider: str) -> str:
 
 def _removal(snapshot: Snapshot, fault: Fault, provider: str) -> Removal | None:
     row = removal_of(f"{fault.module}.{fault.name}".rstrip("."))
-    applies = row and numbers(snapshot.version_of(provider)) >= numbers(row.removed_in)
-    return row if applies else None
+    return row if row and row.holds_for(snapshot.version_of(provider)) else None
 
 
 def _triton_is_at_fault(

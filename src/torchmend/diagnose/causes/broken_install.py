@@ -62,6 +62,8 @@ def several_flavours(snapshot: Snapshot) -> Iterator[Finding]:
         present = [snapshot.installed[name] for name in group.names if name in snapshot.installed]
         if len(present) < 2 or any(found.installer == "conda" for found in present):
             continue
+        if group.interchangeable and len({found.version for found in present}) == 1:
+            continue
         kept, *others = present
         lost = [
             file_evidence(fault, f"were overwritten by {fault.other}")

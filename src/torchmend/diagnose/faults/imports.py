@@ -7,7 +7,7 @@ from torchmend.diagnose.blame.names import released
 from torchmend.diagnose.blame.verdict import Verdict
 from torchmend.model.finding import Finding, Unchecked
 from torchmend.model.imports import ImportFailure
-from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
+from torchmend.model.snapshot import Snapshot
 
 _MAX_ROUTES = 3
 
@@ -17,7 +17,7 @@ def failed_imports(snapshot: Snapshot) -> Iterator[Finding | Unchecked]:
         return
     yield from snapshot.imports.unchecked
     for failure in snapshot.imports.failures:
-        if verdict := blame(snapshot, failure.fault):
+        if not failure.load and (verdict := blame(snapshot, failure.fault)):
             yield _finding(snapshot, failure, verdict)
 
 
@@ -26,12 +26,9 @@ def _finding(snapshot: Snapshot, failure: ImportFailure, verdict: Verdict) -> Fi
     # A .pth file that runs code can supply any module.
     hooked = failure.lack == "package" and bool(snapshot.interpreter.opaque_pth_files)
     unproven = missing and hooked and not verdict.fix.goals
-    # torch carries on without a Triton that it cannot import, and asks for none of its needs.
-    only_triton = all(feature.module.partition(".")[0] == "triton" for feature in failure.broken)
-    optional = missing and failure.fault.user in TRITON_DISTRIBUTIONS and only_triton
     return Finding(
         verdict.code,
-        "warning" if unproven or optional else "error",
+        "warning" if unproven else "error",
         verdict.title,
         verdict.packages,
         _evidence(snapshot, failure),
@@ -58,6 +55,8 @@ def _what_fails(snapshot: Snapshot, failure: ImportFailure) -> str:
         found = snapshot.version_of(failure.provider or "")
         state = f"{found} is installed" if found else "it is not installed"
         return f"refuses to run without {failure.provider}{name}, and {state}"
+    if failure.lack == "file":
+        return f"imports {module}, whose file {failure.provider} installed but which is gone"
     if failure.lack == "package":
         return f"imports {module}, which no installed package supplies"
     if failure.lack == "module":

@@ -6,10 +6,10 @@ from dataclasses import replace
 from torchmend.diagnose.blame.libraries import blame_load, lacks_cuda_in_torch
 from torchmend.diagnose.blame.verdict import Verdict
 from torchmend.diagnose.faults.native_evidence import breaks, evidence
-from torchmend.knowledge.libraries import module_use
-from torchmend.knowledge.stack import is_stack
+from torchmend.knowledge.libraries import may_survive
 from torchmend.model.fault import LoadFault, importing
 from torchmend.model.finding import Finding, Fix, Unchecked
+from torchmend.model.imports import ImportFailure
 from torchmend.model.snapshot import Snapshot
 
 _NEEDS = ("import", "main", "gpu", "feature")
@@ -36,18 +36,24 @@ def _finding(snapshot: Snapshot, faults: list[LoadFault], causes: list[Verdict])
     first, is_error = faults[0], _is_error(snapshot, faults[0])
     lines = evidence(snapshot, first) + [evidence(snapshot, fault)[0] for fault in faults[1:]]
     grave = [fault for fault in faults if _is_error(snapshot, fault) == is_error]
-    alike = (fault for fault in grave if fault.need == first.need)
+    reached = [failure for fault in faults for failure in _reaching(snapshot, fault)]
+    routes = [route for failure in reached for route in failure.routes]
+    lines[1:1] = [f"reached by {route.describe()}" for route in routes[:1]]
+    alike = (f for f in grave if f.need == first.need and not (routes and f.need == "feature"))
+    features = (*map(breaks, alike), *(route.feature for route in routes))
+    modules = dict.fromkeys(fault.import_name for fault in grave if fault.need == "import")
+    broken = (*importing(*modules), *(each for failure in reached for each in failure.broken))
     return Finding(
         code=causes[0].code,
         severity="error" if is_error else "warning",
         title=causes[0].title,
         packages=tuple(dict.fromkeys(name for cause in causes for name in cause.packages)),
         evidence=tuple(dict.fromkeys(lines))[:_MAX_EVIDENCE],
-        breaks=", ".join(dict.fromkeys(map(breaks, alike))),
+        breaks=", ".join(dict.fromkeys(features)),
         fix=_joined([cause.fix for cause in causes[: len(grave)]]),
-        confidence="likely" if first.kind == "mixed" or _may_survive(first) else "proven",
+        confidence="likely" if first.kind == "mixed" or may_survive(first) else "proven",
         faults=tuple(fault.fault for fault in faults),
-        broken=importing(*dict.fromkeys(f.import_name for f in grave if f.need == "import")),
+        broken=tuple(dict.fromkeys(broken)),
     )
 
 
@@ -71,10 +77,10 @@ def _is_error(snapshot: Snapshot, fault: LoadFault) -> bool:
     if fault.need == "gpu":
         # These packages still work on the CPU, except that quantising there is not their job.
         return fault.kind == "variant" and bool(snapshot.machine.gpus)
-    return fault.need != "feature" and not _may_survive(fault)
+    return (fault.need != "feature" and not may_survive(fault)) or bool(_reaching(snapshot, fault))
 
 
-def _may_survive(fault: LoadFault) -> bool:
-    """The old runtime crashes at the first lock, which a small module may never take."""
-    known = is_stack(fault.package) or module_use(fault.package, fault.module.rpartition("/")[2])
-    return fault.kind == "mutex" and not known
+def _reaching(snapshot: Snapshot, fault: LoadFault) -> list[ImportFailure]:
+    """The imports that are certain to end in it."""
+    failures = snapshot.imports.failures if snapshot.imports else ()
+    return [failure for failure in failures if failure.load == fault]

@@ -137,6 +137,8 @@ def _conda_packages(interpreter: Interpreter, view: FileView) -> dict[tuple[str,
 
 def _with_conda(distribution: Distribution, conda: dict[tuple[str, str], str]) -> Distribution:
     build = conda.get((distribution.name, public(distribution.version)))
-    if build is None or distribution.installer in ("pip", "uv"):
-        return distribution
-    return replace(distribution, installer="conda", build=build, origin=None)
+    if build is not None and distribution.installer not in ("pip", "uv"):
+        return replace(distribution, installer="conda", build=build, origin=None)
+    replaced = next((version for name, version in conda if name == distribution.name), None)
+    by_pip = distribution.installer in ("pip", "uv")
+    return replace(distribution, over_conda=replaced) if replaced and by_pip else distribution

@@ -6,8 +6,14 @@ import os
 import re
 from collections.abc import Iterator
 
-from torchmend.knowledge.imports import DynamicModules, dynamic_modules, guards, removal_of
-from torchmend.model.versions import numbers
+from torchmend.knowledge.imports import (
+    DynamicModules,
+    dynamic_modules,
+    guards,
+    likely_supplier,
+    removal_of,
+)
+from torchmend.model.requirements import split_requirement
 from torchmend.observe.imports.finder import Finder
 from torchmend.observe.imports.masking import mask_long_strings
 from torchmend.observe.imports.module_text import ModuleText, has_word, running_text, word_offsets
@@ -47,7 +53,7 @@ class Absence:
         self._texts: dict[DynamicModules, tuple[set[str] | None, str]] = {}
         self._templates: dict[Module, tuple[str, ...]] = {}
         self._rows = {name: row for row in dynamic_modules() for name in row.modules}
-        self._patched: dict[tuple[Reason, str], bool] = {}
+        self._patched: dict[tuple[Reason, Module], bool] = {}
         self._binds_unseen: dict[Module, bool] = {}
 
     def is_readable(self, module: Module) -> bool:
@@ -60,7 +66,7 @@ class Absence:
         if row is None or row.name != f"{module.name}.{name}":
             return False
         owner = self.finder.site.installed.get(row.package)
-        return owner is not None and numbers(owner.version) >= numbers(row.removed_in)
+        return owner is not None and row.holds_for(owner.version)
 
     def is_declared(self, module: Module, name: str) -> bool:
         """Whether stubs, headers or a template know a name that code may add."""
@@ -141,23 +147,33 @@ class Absence:
 
     def is_patched(self, reason: Reason, chain: tuple[Location, ...]) -> bool:
         """Whether code that has run may have supplied what is missing from the outside."""
-        key = (reason, chain[-1].module.top)
+        key = (reason, chain[-1].module)
         if key not in self._patched:
             self._patched[key] = self._find_patch(*key)
         return self._patched[key]
 
-    def _find_patch(self, reason: Reason, importer: str) -> bool:
+    def _find_patch(self, reason: Reason, importer: Module) -> bool:
         ran = [(m.top, m.source.code) for m in self.finder.modules.values() if m and m.source]
         if reason.lack == "name":
             return any(_assigns_attribute(code, reason.name) for _, code in ran)
-        if reason.lack == "version":
+        if reason.lack not in ("package", "module"):
             return False
-        own = reason.lack == "package" and importer
+        own = (
+            reason.lack == "package"
+            and not self._requires(importer, reason.module)
+            and importer.top
+        )
         return any(
             _registers_module(code, reason.module) or (top == own and _CHANGES_PATH.search(code))
             for top, code in ran
             if top not in self.finder.self_contained
         )
+
+    def _requires(self, importer: Module, name: str) -> bool:
+        """What a package asks pip for, it does not also bring along."""
+        owners = self.finder.site.owners(importer.path or "")
+        lines = (line for owner in owners for line in owner.requires if "extra" not in line)
+        return likely_supplier(name, (split_requirement(line)[0] for line in lines)) is not None
 
     def _has_stub(self, module: Module) -> bool:
         folder, name = os.path.split(module.path or "")

@@ -16,8 +16,9 @@ def call_function(caller: Frame, call: Call) -> Value:
     is_bare = not call.arguments and not call.keywords
     if function.result and is_bare:
         execution.doubt(function.result[1])
+        execution.note_check(function.result[2] or execution.check)
         return function.result[0]
-    node, doubts = _definition(function), execution.doubts
+    node, doubts, earlier = _definition(function), execution.doubts, execution.check
     now = caller.now if caller.module is function.module else END
     home = function.module, function.statement.offset
     frame = Frame(caller.system, *home, now, {}, function.closure, caller.depth + 1)
@@ -33,8 +34,9 @@ def call_function(caller: Frame, call: Call) -> Value:
         value = execution.doubt()
     except Raised as raised:
         raise raised.through(call.at) from None
+    check = None if execution.check is earlier else execution.check
     if is_bare and now == END and execution.steps_left > 0:
-        function.result = value, execution.doubts != doubts
+        function.result = value, execution.doubts != doubts, check
     return value
 
 

@@ -21,6 +21,7 @@ _VERSION_PARTS = {
     *("major", "minor", "micro", "release", "base_version", "public", "local"),
     *("is_devrelease", "is_prerelease", "dev"),
 }
+_LATER_NUMBERS = ("minor", "micro", "dev")
 _PYTHON_VERSION_PARTS = ("major", "minor", "micro")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "==": operator.eq,
@@ -52,6 +53,16 @@ class InstalledVersion(Version):
     distribution: str
 
 
+class InstalledNumber(int):
+    """The first number of an installed version."""
+
+    distribution: str
+
+
+def integer(text: Value) -> Value:
+    return _tagged(apply(int, text), text)
+
+
 def installed_text(text: str, distribution: str, as_version: bool = False) -> InstalledText:
     tagged = InstalledText(text)
     tagged.distribution, tagged.compares_as_version = distribution, as_version
@@ -80,7 +91,7 @@ def parse_version(text: Value) -> Value:
 
 def attribute(owner: Value, name: str) -> Value:
     if isinstance(owner, Version) and name in _VERSION_PARTS:
-        return _tagged(getattr(owner, name), owner)
+        return _tagged(getattr(owner, name), None if name in _LATER_NUMBERS else owner)
     if isinstance(owner, tuple) and name in _PYTHON_VERSION_PARTS:
         return item(owner, _PYTHON_VERSION_PARTS.index(name))
     return UNKNOWN
@@ -128,11 +139,30 @@ def compare(execution: Execution, symbol: str, left: Value, right: Value) -> Val
 
 def _note_version_check(execution: Execution, holds: str, left: Value, right: Value) -> None:
     """Should a `raise` follow, the opposite of what holds is what the code wants."""
-    if isinstance(right, InstalledVersion):
+    if _distribution(right):
         holds, left, right = _MIRRORED.get(holds, holds), right, left
-    if isinstance(left, InstalledVersion) and type(right) is Version:
-        wanted = _NEGATED[holds] + right.public
-        execution.note_version_check(Reason("version", "", wanted, distribution=left.distribution))
+    owner = None if _distribution(right) else _distribution(left)
+    if owner and (wanted := _specifier(_NEGATED[holds], left, right)):
+        execution.note_check(Reason("version", "", wanted, distribution=owner))
+
+
+def _distribution(value: Value) -> str | None:
+    """Whose version it is, unless it is compared as text."""
+    first = value[0] if isinstance(value, tuple | list) and value else value
+    return first.distribution if isinstance(first, InstalledVersion | InstalledNumber) else None
+
+
+def _specifier(symbol: str, installed: Value, bound: Value) -> str:
+    if isinstance(bound, Version):
+        return symbol + bound.public
+    parts, limit = (list(x) if isinstance(x, tuple | list) else [x] for x in (installed, bound))
+    if not limit or not all(isinstance(part, int) for part in limit):
+        return ""
+    # A version that is cut to (2, 2) stands for the whole series.
+    if len(parts) == len(limit) < 3 and symbol in ("<=", ">"):
+        symbol, limit = {"<=": "<", ">": ">="}[symbol], [*limit[:-1], limit[-1] + 1]
+    series = ".*" if symbol in ("==", "!=") and len(limit) < 3 else ""
+    return symbol + ".".join(map(str, limit)) + series
 
 
 def _as_version(value: Value) -> Value:
@@ -157,6 +187,9 @@ def _tagged(result: Value, origin: Value) -> Value:
     distribution = getattr(origin, "distribution", None)
     if distribution and isinstance(result, str):
         return installed_text(result, distribution)
-    if distribution and isinstance(result, list) and result:
-        return [_tagged(result[0], origin), *result[1:]]
+    if distribution and type(result) is int:
+        result = InstalledNumber(result)
+        result.distribution = distribution
+    if distribution and isinstance(result, list | tuple) and result:
+        return type(result)([_tagged(result[0], origin), *result[1:]])
     return result

@@ -12,7 +12,7 @@ class Execution:
     def __init__(self) -> None:
         self.doubts = 0  # counts the steps that may have raised without our knowing
         self.steps_left = 0
-        self.version_check: Reason | None = None  # the last one made
+        self.check: Reason | None = None  # what the last test of a version or a package missed
         self.ignored: set[Location] = set()  # lines whose failure we do not believe
         self._interrupted: list[tuple[int, int, Reason | None]] = []
 
@@ -28,8 +28,8 @@ class Execution:
         if self.steps_left < 0:
             raise Undecided
 
-    def note_version_check(self, check: Reason | None) -> None:
-        self.version_check = check
+    def note_check(self, check: Reason | None) -> None:
+        self.check = check
 
     def ignore(self, location: Location) -> None:
         self.ignored.add(location)
@@ -47,8 +47,8 @@ class Execution:
         return self  # `contextmanager` is too slow for the thousands of times that it is used
 
     def __enter__(self) -> None:
-        self._interrupted.append((self.doubts, self.steps_left, self.version_check))
+        self._interrupted.append((self.doubts, self.steps_left, self.check))
         self.steps_left = _MAX_STEPS
 
     def __exit__(self, *_: object) -> None:
-        self.doubts, self.steps_left, self.version_check = self._interrupted.pop()
+        self.doubts, self.steps_left, self.check = self._interrupted.pop()

@@ -12,6 +12,7 @@ from torchmend.observe.imports.modules import Module
 from torchmend.observe.site import Site
 
 _COMPILED = (".so", ".pyd")
+_RECORDED_ENDINGS = (".py,", "/__init__.py,", ".cp", ".abi3.", ".pyd,", ".so,")
 MAX_SOURCE_BYTES = 4 * 1024 * 1024
 
 
@@ -26,6 +27,7 @@ class Finder:
         self.installed = {k: found for k, found in site.installed.items() if k not in self.hidden}
         self.self_contained = scope("self_contained")
         self.modules: dict[str, Module | None] = {}
+        self._records: dict[str, list[tuple[str, str]]] = {}
         self._files: dict[str, dict[str, str]] = {}
 
     def find(self, name: str) -> Module | None:
@@ -92,6 +94,16 @@ class Finder:
                 return True
         return False
 
+    def installer_of(self, name: str) -> str | None:
+        """The distribution whose RECORD lists a file for this module."""
+        top = name.partition(".")[0]
+        if top not in self._records:
+            texts = ((each, "\n" + self.site.record_text(d)) for each, d in self.installed.items())
+            self._records[top] = [(each, text) for each, text in texts if f"\n{top}" in text]
+        files = ["\n" + name.replace(".", "/") + ending for ending in _RECORDED_ENDINGS]
+        listing = (each for each, text in self._records[top] if any(f in text for f in files))
+        return next(listing, None)
+
     def has_compiled(self, package: Module) -> bool:
         files = (file for each in package.folders for file in self._module_files(each).values())
         return any(file.endswith(_COMPILED) for file in files)
@@ -100,8 +112,14 @@ class Finder:
         if module.source is None and module.path and module.path.endswith(".py"):
             data = self.site.view.read_bytes(module.path, MAX_SOURCE_BYTES)
             if data is not None and len(data) < MAX_SOURCE_BYTES and b"\0" not in data[:200]:
-                module.source = ModuleText(data, bool(module.folders))
+                module.source = ModuleText(data + self._stub(module, data), bool(module.folders))
         return module.source
+
+    def _stub(self, module: Module, data: bytes) -> bytes:
+        """A package that uses lazy_loader keeps its imports in its stub."""
+        is_lazy = module.folders and b"attach_stub(" in data
+        stub = self.site.view.read_bytes(f"{module.path}i") if is_lazy else None
+        return b"\nif TYPE_CHECKING:" + (b"\n" + stub).replace(b"\n", b"\n    ") if stub else b""
 
     def _module_files(self, folder: str) -> dict[str, str]:
         """Compiled code comes before source, and source before bytecode."""

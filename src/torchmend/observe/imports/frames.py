@@ -35,7 +35,7 @@ class Frame:
     enclosing: tuple[Scope, ...] = ()  # the innermost first
     depth: int = 0  # of function calls
     handling: Raised | None = None
-    refusal: Reason | None = None  # the version check that chose the running branch
+    refusal: Reason | None = None  # the test that chose the running branch
 
     def __post_init__(self) -> None:
         self.execution = self.system.execution

@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, field
 from typing import Any
 
-from torchmend.model.fault import Lack
+from torchmend.model.fault import Lack, LoadFault
 from torchmend.model.record import record
 from torchmend.observe.imports.module_text import ModuleText
 
@@ -31,6 +31,10 @@ class Module:
     @property
     def is_compiled(self) -> bool:
         return self.path is not None and not self.path.endswith(".py")
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.path is None and bool(self.folders)
 
     def is_lazy_at(self, offset: int) -> bool:
         start = self.source.lazy_from if self.source else None
@@ -62,12 +66,15 @@ class Reason:
     name: str = ""
     by_attribute: bool = False
     distribution: str | None = None  # whose version was refused
+    load: LoadFault | None = None
 
     @property
-    def classes(self) -> tuple[str, ...]:
+    def classes(self) -> tuple[str, ...] | None:
         """Those of the exception that Python raises for it."""
-        if self.lack in ("package", "module"):
+        if self.lack in ("package", "module", "file"):
             return MISSING_MODULE
+        if self.load and (self.load.kind == "numpy-1" or self.load.family == "torch"):
+            return None  # ValueError, OSError or RuntimeError as often as ImportError
         return ("AttributeError" if self.by_attribute else "ImportError", "Exception")
 
 
@@ -100,4 +107,5 @@ class Outcome:
     body: list[ast.stmt] = field(default_factory=list)
     bindable: set[str] | None = None  # the names of all its branches, once they are asked for
     raised: Raised | None = None
+    check: Reason | None = None  # the last test that it made
     finished: bool = False

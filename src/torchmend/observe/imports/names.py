@@ -14,7 +14,7 @@ from torchmend.observe.imports.constants import builtin, standard_value
 from torchmend.observe.imports.data import installed_text
 from torchmend.observe.imports.execution import Execution
 from torchmend.observe.imports.module_text import ModuleText, Statement
-from torchmend.observe.imports.modules import END, Location, Module, Outcome, Raised
+from torchmend.observe.imports.modules import END, Location, Module, Outcome, Raised, Reason
 from torchmend.observe.imports.values import (
     ABSENT,
     MAYBE,
@@ -92,9 +92,8 @@ class Names:
             with self._execution.separately():
                 try:
                     for attribute in attributes:
-                        value = resolved(value)
-                        is_module = isinstance(value, Module)
-                        value = self.attribute(value, attribute, None) if is_module else UNKNOWN
+                        if isinstance(value := resolved(value), Module):
+                            value = self.attribute(value, attribute, None)
                 except Raised:
                     return True
         if value is not ABSENT:
@@ -139,18 +138,23 @@ class Names:
 
     def _deferred(self, compute: Value, may_raise: bool = False) -> Deferred:
         results: list[Value] = []
+        checks: list[Reason | None] = []  # the test behind a flag such as HAS_PEFT
 
         def once() -> Value:
             if not results:
                 results.append(UNKNOWN)  # for a definition that leads back to itself
                 try:
                     with self._execution.separately():
+                        self._execution.note_check(None)
                         results[0] = compute()
+                        checks.append(self._execution.check)
                 except Raised:
                     results.clear()
                     if may_raise:
                         raise
                     return UNKNOWN
+            if isinstance(results[0], bool) and checks[0]:
+                self._execution.note_check(checks[0])
             return results[0]
 
         return Deferred(once)
@@ -169,6 +173,8 @@ class Names:
             return ABSENT if self._absence.lazy_module_lacks(module, source, name) else MAYBE
         if found is not ABSENT:
             return found
+        if module.is_namespace and not name.startswith("__"):
+            return ABSENT if self._finder.sees_everything else MAYBE
         if self._absence.is_known_to_be_gone(module, name):
             return ABSENT
         if name.startswith("__") or not self._absence.is_readable(module):
@@ -268,7 +274,9 @@ class Names:
         return None
 
     def _assigned(self, module: Module, statement: Statement, name: str) -> Value:
-        value = self._outcome(module, statement).names.get(name, UNKNOWN)
+        outcome = self._outcome(module, statement)
+        value = outcome.names.get(name, UNKNOWN)
+        self._execution.note_check(outcome.check)
         return UNKNOWN if value is MAYBE else bindings.unless_mutated(value, module, name)
 
     def _definition(self, module: Module, name: str, statement: Statement) -> Value:

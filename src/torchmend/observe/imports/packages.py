@@ -2,12 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from torchmend.knowledge.imports import scope, suppliers_of
 from torchmend.knowledge.stack import is_stack
 from torchmend.model.environment import Distribution
-from torchmend.model.versions import normalize_name
+from torchmend.model.requirements import requirements_of, split_requirement
+from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import normalize_name, satisfies
 from torchmend.observe.site import Site
 
 _RECORDED_MODULE = re.compile(r"\n(\w+)(?:/__init__\.py|\.py),")
@@ -35,6 +37,33 @@ def followed_packages(site: Site) -> dict[str, tuple[str, ...]]:
         ):
             found[name] = top_level_modules(site, distribution)
     return found
+
+
+def suspect_packages(site: Site) -> dict[str, set[str]]:
+    """The distributions with requirements that are not met, and the names that those are about."""
+    snapshot = Snapshot(platform=site.platform, interpreter=site.interpreter)
+
+    def is_unmet(name: str, specifier: str) -> bool:
+        found = site.installed.get(name)
+        return found is None or (bool(specifier) and satisfies(found.version, specifier) is False)
+
+    suspects = {}
+    for name, distribution in site.installed.items():
+        lines = (split_requirement(line) for line in distribution.requires if "extra" not in line)
+        doubtful = {each for each, rest in lines if is_unmet(each, rest.split(";")[0].strip("() "))}
+        applying = (
+            requirements_of(distribution, snapshot, doubtful.__contains__) if doubtful else []
+        )
+        if unmet := {each.name for each in applying if is_unmet(each.name, str(each.specifier))}:
+            suspects[name] = unmet
+    return suspects
+
+
+def leading_to(site: Site, suspects: Collection[str]) -> dict[str, tuple[str, ...]]:
+    """The suspects and whatever requires them, with their top-level modules."""
+    names = sorted({*suspects, *_built_on(site, suspects)}) if suspects else []
+    followed = (name for name in names if not name.startswith(scope("not_followed")))
+    return {name: top_level_modules(site, site.installed[name]) for name in followed}
 
 
 def top_level_modules(site: Site, distribution: Distribution) -> tuple[str, ...]:

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from torchmend.knowledge.stack import is_stack
+from torchmend.model.fault import LoadFault
 from torchmend.model.finding import Unchecked
 from torchmend.model.imports import ImportFailure, ImportReport, ImportStep, Route
+from torchmend.observe.imports.compiled import fatal
 from torchmend.observe.imports.finder import Finder
-from torchmend.observe.imports.modules import Location, Module, Raised, Reason
-from torchmend.observe.imports.packages import followed_packages
+from torchmend.observe.imports.modules import Location, Module, Reason
+from torchmend.observe.imports.packages import followed_packages, leading_to, suspect_packages
 from torchmend.observe.imports.roots import Root, modules_of, roots_of, run_root
 from torchmend.observe.imports.screening import Screening, cleared_roots, screen
 from torchmend.observe.imports.simulation import Simulation
@@ -20,22 +22,47 @@ from torchmend.observe.site import Site
 def analyse_imports(site: Site, screening: Callable[[Site], Screening] = screen) -> ImportReport:
     packages = followed_packages(site)
     python = Simulation(Finder(site, modules_of(packages)))
-    owners = Owners(site, packages)
+    roots = roots_of(packages)
+    report = _report(python, Owners(site, packages), _roots_to_run(python, roots, screening))
+    followed = {root.package for root in roots if _has_source(python, root.target)}
+    return replace(report, followed=tuple(sorted(followed)))
+
+
+@analysis_limits()
+def follow_suspects(site: Site, report: ImportReport, faults: Iterable[LoadFault]) -> ImportReport:
+    """Run the roots again, through the further packages that there is reason to doubt."""
+    packages, unmet = followed_packages(site), suspect_packages(site)
+    # Where a followed package cannot be imported at all, there is nothing more to learn.
+    faults = [f for f in fatal(faults) if f.need != "import" or f.package not in packages]
+    faults = [fault for fault in faults if fault.package != "torch"]
+    suspects = (unmet.keys() - packages.keys()) | {fault.package for fault in faults}
+    further = leading_to(site, suspects)
+    misfits = {n: further[n] for n in further.keys() & unmet.keys() if any(map(is_stack, unmet[n]))}
+    if not further:
+        return report
+    python = Simulation(Finder(site, modules_of(packages | further)), faults=faults)
+    found = _report(python, Owners(site, packages | further), roots_of(packages | misfits))
+    places = {failure.place for failure in found.failures}
+    earlier = tuple(failure for failure in report.failures if failure.place not in places)
+    return replace(report, failures=earlier + found.failures)
+
+
+def _report(python: Simulation, owners: "Owners", roots: Iterable[Root]) -> ImportReport:
     failures: dict[Location, ImportFailure] = {}
-    roots, unchecked = roots_of(packages), []
-    for root in _roots_to_run(python, roots, screening):
+    unchecked = []
+    for root in roots:
         try:
             raised = run_root(python, root)
         except RecursionError:
             unchecked.append(Unchecked(root.feature, "its imports are nested too deeply to follow"))
             continue
         if raised and raised.reason:
-            failure = _failure(python, owners, raised, raised.reason, root)
+            route = Route(root.feature, owners.steps(raised.chain), root.target.partition(":")[0])
+            failure = failure_of(python.finder, owners, raised.reason, route)
             known = failures.get(raised.chain[-1])
             if failure:
                 failures[raised.chain[-1]] = _merged(known, failure) if known else failure
-    followed = {root.package for root in roots if _has_source(python, root.target)}
-    return ImportReport(tuple(failures.values()), tuple(unchecked), tuple(sorted(followed)))
+    return ImportReport(tuple(failures.values()), tuple(unchecked))
 
 
 def _roots_to_run(
@@ -81,20 +108,19 @@ class Owners:
         return ImportStep(self.of(module) or module.top, file, line)
 
 
-def _failure(
-    python: Simulation, owners: Owners, raised: Raised, reason: Reason, root: Root
-) -> ImportFailure | None:
-    provider = reason.distribution
-    if reason.lack in ("name", "module"):
-        holder = reason.module if reason.lack == "name" else reason.module.rpartition(".")[0]
-        module = python.finder.find(holder)
-        provider = owners.of(module) if module else None
+def failure_of(finder: Finder, owners: Owners, why: Reason, route: Route) -> ImportFailure | None:
+    lack, module, name, provider = why.lack, why.module, why.name, why.distribution
+    holder = finder.find(module if lack == "name" else module.rpartition(".")[0])
+    if lack == "name" and holder and holder.is_namespace:
+        lack, module, name = "package", f"{module}.{name}", ""
+    if lack in ("package", "module") and (installer := finder.installer_of(module)):
+        lack, provider = "file", installer
+    elif lack in ("name", "module"):
+        provider = owners.of(holder) if holder else None
         if provider is None:
             return None  # a stray file under a package's name: shadowing has its own rule
-    routes = (Route(root.feature, owners.steps(raised.chain), root.target.partition(":")[0]),)
-    return ImportFailure(
-        reason.lack, reason.module, routes, reason.name, provider, reason.by_attribute
-    )
+    by_attribute = why.by_attribute and lack == "name"
+    return ImportFailure(lack, module, (route,), name, provider, by_attribute, why.load)
 
 
 def _merged(known: ImportFailure, further: ImportFailure) -> ImportFailure:

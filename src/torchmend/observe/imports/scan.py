@@ -12,11 +12,12 @@ from torchmend.observe.imports.values import Function
 
 _EVENT = re.compile(
     r"\n(?:from +([\w.]+) +import *(\([^)#]*(?:#.*\n[^)#]*)*\)|(?:.*\\\n)*[^\n#;]*)"
-    r"|import +((?:.*\\\n)*[^\n#;]*)|if\b|try\b|with\b|for\b)"
+    r"|import +((?:.*\\\n)*[^\n#;]*)|if\b|try\b|with\b|for\b|assert\b)"
 )
 _IMPORTED = re.compile(r"#.*|([\w.]+)(?:\s+as\s+(\w+))?")
 _NEVER_RUNS = re.compile(r"if (?:(?:\w+\.)?TYPE_CHECKING|__name__ == .__main__.):")
 _IMPORTS = re.compile(r" import |import_module\(|__import__\(|require_version")
+_CHECKS_VERSION = re.compile(r"(?m)^ *(?:assert .*version|[\w.]*version\w*\()")
 _IMPORT_CALL = re.compile(r"""import_(?:_|module)\(["']""")
 # It starts at a rare letter, which the regular expression engine finds quickly.
 _SETS_VARIABLE = re.compile(r"""viron(?<=environ)(?:\[(?=.*\] *=[^=])|\.setdefault\()["'](\w+)""")
@@ -107,7 +108,9 @@ def _imports_only_itself(system: ImportSystem, module: Module, text: str) -> boo
 
 
 def _imports_or_raises(text: str) -> bool:
-    return any(map(text.__contains__, ("import ", "raise ", "import_module(", "__import__(")))
+    if any(map(text.__contains__, ("import ", "raise ", "import_module(", "__import__("))):
+        return True
+    return "version" in text and _CHECKS_VERSION.search(text) is not None
 
 
 def _run(system: ImportSystem, module: Module, statement: Statement) -> None:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from torchmend.model.fault import LoadFault
 from torchmend.observe.imports import calls, scan, statements
 from torchmend.observe.imports.absence import Absence
+from torchmend.observe.imports.compiled import fatal, load_failure
 from torchmend.observe.imports.execution import Execution
 from torchmend.observe.imports.finder import Finder
 from torchmend.observe.imports.frames import Frame
@@ -20,10 +22,15 @@ class Simulation:
 
     Each import of a `watched` top-level module from outside it is noted in `sightings`, with the
     chain that led to it. The modules of `trusted` packages are not run, only listed in `assumed`.
+    The compiled modules with `faults` do not load.
     """
 
     def __init__(
-        self, finder: Finder, watched: Iterable[str] = (), trusted: Iterable[str] = ()
+        self,
+        finder: Finder,
+        watched: Iterable[str] = (),
+        trusted: Iterable[str] = (),
+        faults: Iterable[LoadFault] = (),
     ) -> None:
         self.finder, self.absence, self.execution = finder, Absence(finder), Execution()
         self.names = Names(
@@ -33,6 +40,7 @@ class Simulation:
         self.sightings: dict[Location, tuple[Location, ...]] = {}
         self._watched, self._trusted = set(watched), set(trusted)
         self._passed_over = frozenset() if self._watched else finder.standard
+        self._faults = fatal(faults)
         self._chain: list[Location] = []
         self._imported: dict[str, Module | StandardName] = {}
 
@@ -52,6 +60,8 @@ class Simulation:
         module = self.finder.find(name)
         if module is None:
             return self._missing(name, parent, leaf, at)
+        if self._faults and at and (reason := load_failure(self.finder.site, self._faults, module)):
+            return self.execution.fail(reason, at)
         self._run(module, at)
         if module.raised and at not in self.execution.ignored:
             raise module.raised.through(at)

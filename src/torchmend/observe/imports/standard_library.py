@@ -23,7 +23,7 @@ from torchmend.observe.imports.values import (
 _SYSTEM_NAMES = {"windows": "Windows", "linux": "Linux", "macos": "Darwin"}
 _OPERATOR_NAMES = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}
 _CONVERSIONS: dict[str, Callable[..., Value]] = {
-    function.__name__: function for function in (int, float, tuple, list, set, len, min, max)
+    function.__name__: function for function in (float, tuple, list, set, len, min, max)
 }
 _TYPES = {kind.__name__: kind for kind in (str, int, bool, tuple, list, dict)}
 # Every machine has some of these; all other variables are switches that we take to be unset.
@@ -64,6 +64,7 @@ def _find_spec(system: ImportSystem, at: Location, name: Value = UNKNOWN, *rest:
         return UNKNOWN
     if system.finder.find(name):
         return OBJECT
+    system.execution.note_check(None if dot else Reason("package", name))
     return None if system.finder.sees_everything else UNKNOWN
 
 
@@ -152,7 +153,8 @@ def _variable(system: ImportSystem, at: Location, name: Value = UNKNOWN, *defaul
 
 def _map(system: ImportSystem, at: Location, *arguments: Value) -> Value:
     if len(arguments) == 2 and arguments[0] == StandardName("int"):
-        return data.apply(lambda items: [int(item) for item in items], arguments[1])
+        numbers = data.apply(lambda items: [data.integer(item) for item in items], arguments[1])
+        return numbers if is_data(numbers) else UNKNOWN
     return UNKNOWN
 
 
@@ -201,6 +203,7 @@ _MODELS: dict[str, Callable[..., Value]] = {
     "getattr": _getattr,
     "isinstance": _isinstance,
     "map": _map,
+    "int": lambda system, at, text=0, *rest: UNKNOWN if rest else data.integer(text),
     "str": _str,
     "bool": _bool,
     "any": _quantifier(True),

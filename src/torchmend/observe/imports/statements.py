@@ -49,13 +49,14 @@ def run_top_level(frame: Frame, statement: Statement, outcome: Outcome) -> None:
     if body is None:
         frame.names.update(dict.fromkeys(re.findall(r"\w+", text), MAYBE))
         return
+    frame.execution.note_check(None)
     try:
         run_block(frame, body)
     except (Undecided, Returned, _Break, _Continue):
         _mark_unclear(frame, body)
     except Raised as raised:
         outcome.raised = raised.through(None)
-    outcome.body = body
+    outcome.body, outcome.check = body, frame.execution.check
 
 
 def run_block(frame: Frame, body: Iterable[ast.stmt]) -> None:
@@ -142,12 +143,12 @@ def _delete(frame: Frame, node: ast.Delete) -> None:
 
 
 def _if(frame: Frame, node: ast.If) -> None:
-    frame.execution.note_version_check(None)
+    frame.execution.note_check(None)
     holds = truth(evaluate(frame, node.test))
     if holds is None:
         _leave_undecided(frame, node)
         return
-    outer, frame.refusal = frame.refusal, frame.execution.version_check
+    outer, frame.refusal = frame.refusal, frame.execution.check
     try:
         run_block(frame, node.body if holds else node.orelse)
     finally:
@@ -218,9 +219,9 @@ def _catches(caught: Value, raised: Raised) -> bool | None:
         return any(answers) or (None if None in answers else False)
     if not isinstance(caught, Class) or not caught.lineage:
         return None
-    if caught.lineage[0] in ("Exception", "BaseException"):
-        return True
-    return None if raised.classes is None else caught.lineage[0] in raised.classes
+    if raised.classes is None:
+        return caught.lineage[0] in ("Exception", "BaseException") or None
+    return caught.lineage[0] in (*raised.classes, "BaseException")
 
 
 def _raise(frame: Frame, node: ast.Raise) -> None:
@@ -238,10 +239,10 @@ def _raise(frame: Frame, node: ast.Raise) -> None:
 
 
 def _assert(frame: Frame, node: ast.Assert) -> None:
-    frame.execution.note_version_check(None)
+    frame.execution.note_check(None)
     holds = truth(evaluate(frame, node.test))
     if holds is False:
-        refusal = frame.execution.version_check
+        refusal = frame.execution.check
         frame.execution.throw(("AssertionError", "Exception"), refusal, frame.at(node))
     frame.execution.doubt(not holds)
 

@@ -10,7 +10,7 @@ from packaging.version import Version
 
 from torchmend.model.record import record
 from torchmend.observe.imports.module_text import Statement
-from torchmend.observe.imports.modules import Location, Module
+from torchmend.observe.imports.modules import Location, Module, Reason
 
 Value = Any
 Scope = dict[str, Value]
@@ -50,7 +50,8 @@ class Function:
     closure: tuple[Scope, ...] = ()
     may_fail: bool | None = None
     is_plain: bool | None = None  # whether a call simply runs its body
-    result: tuple[Value, bool] | None = None  # of a call without arguments; is it doubtful?
+    # Of a call without arguments: the value, whether it is doubtful, and the test behind it.
+    result: tuple[Value, bool, Reason | None] | None = None
 
 
 @record

@@ -21,6 +21,7 @@ class Inventory:
         for distribution in site.distributions:
             if site.installed[distribution.name] is distribution:
                 self._add(distribution)
+        self._settle_shared_files()
 
     def owners(self, path: str) -> tuple[str, ...]:
         return tuple(self._owners.get(os.path.normcase(path), ()))
@@ -44,6 +45,23 @@ class Inventory:
         for path in paths:
             self._owners.setdefault(os.path.normcase(path), []).append(distribution.name)
             self._named.setdefault(os.path.basename(path).lower(), []).append(path)
+
+    def _settle_shared_files(self) -> None:
+        """A file that several distributions list belongs to those that know its size."""
+        site = self._site
+        for name, paths in self.binaries.items():
+            for path in [path for path in paths if len(self.owners(path)) > 1]:
+                row = f"/{os.path.basename(path)},"
+                size = f",{site.view.size(path)}"
+                writers = [
+                    owner
+                    for owner in self.owners(path)
+                    for line in site.record_text(site.installed[owner]).splitlines()
+                    if row in line and line.endswith(size)
+                ]
+                if writers and name not in writers:
+                    paths.remove(path)
+                    self._owners[os.path.normcase(path)].remove(name)
 
     def _files(self, distribution: Distribution, suffix: str) -> Iterator[str]:
         record = self._site.record_text(distribution)
