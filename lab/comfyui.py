@@ -69,13 +69,28 @@ class ComfyUI:
         for name, source in table()["inside"].get(repository, {}).items():
             _copy_files(*source, folder / name)
 
-    def start(self, *options: str) -> Start:
+    def move_to(self, repository: str, commit: str) -> None:
+        """As `git checkout` would: ComfyUI itself, or a pack."""
+        if repository not in table()["application"]:
+            shutil.rmtree(self.nodes / repository.partition("/")[2])
+            self.add_pack(repository, commit)
+            return
+        for path in self.folder.iterdir():
+            if path not in (self.nodes, self.env.prefix):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+        source, ignore = (
+            clones.files_of(repository, commit),
+            shutil.ignore_patterns(self.nodes.name),
+        )
+        shutil.copytree(source, self.folder, ignore=ignore, dirs_exist_ok=True)
+
+    def start(self, *options: str, variables: Mapping[str, str] | None = None) -> Start:
         """`main.py --cpu --quick-test-for-ci`, cut off from the network."""
         arguments = ["-s", self.folder / "main.py", "--cpu", "--quick-test-for-ci", *options]
         began = time.monotonic()
         done = subprocess.run(
             [*_without_network(), *self.env.command([self.env.python, *arguments])],
-            env={**inherited_variables(), **self.env.variables(), **_OFFLINE},
+            env={**inherited_variables(), **self.env.variables(), **_OFFLINE, **(variables or {})},
             cwd=self.folder,
             input="",
             stdout=subprocess.PIPE,

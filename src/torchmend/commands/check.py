@@ -30,6 +30,7 @@ _FILES_UNSEEN = Unchecked(
 def check(
     python: PathText | None = None,
     *,
+    program: PathText | None = None,
     text: str | None = None,
     source: PathText | None = None,
     gpu: str | None = None,
@@ -40,9 +41,10 @@ def check(
 
     `python` is an interpreter, an environment's folder or an app's folder; `sys.executable` checks
     the caller's own. Give `text`, or the file `source`, instead to check a report or package list.
+    `program` is an application's folder, a plug-in's or a script, to be examined too.
     `gpu`, `driver` and `platform` state facts that the source lacks.
     """
-    return diagnosis_of(take_snapshot(python, source, gpu, driver, platform, text))
+    return diagnosis_of(take_snapshot(python, source, gpu, driver, platform, text, program))
 
 
 def diagnosis_of(snapshot: Snapshot) -> Diagnosis:
@@ -68,18 +70,19 @@ def diagnosis_of(snapshot: Snapshot) -> Diagnosis:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "--python", "--from", "--json")
+    options.add(parser, "program", "--python", "--from", "--json")
     options.add_machine(parser)
 
 
 def run(given: argparse.Namespace) -> int:
-    snapshot = take_snapshot(given.python, given.source, given.gpu, given.driver, given.platform)
+    facts = given.gpu, given.driver, given.platform
+    snapshot = take_snapshot(given.python, given.source, *facts, program=given.program)
     diagnosis = diagnosis_of(snapshot)
     if given.json:
         show_json(diagnosis_data(diagnosis) | {"environment": stack_data(snapshot)})
     else:
         show([environment_line(snapshot), *stack_lines(snapshot), *diagnosis_lines(diagnosis)])
-        partly = " in what could be checked" if diagnosis.ok and diagnosis.unchecked else ""
+        partly = " in what could be checked" if diagnosis.ok and _has_gaps(diagnosis) else ""
         show(["", f"Result: {verdict(diagnosis)}{partly}."])
         if given.source is None and _is_mendable(diagnosis, snapshot):
             from torchmend.diagnose.commands import torchmend_command
@@ -87,6 +90,10 @@ def run(given: argparse.Namespace) -> int:
             show(["torchmend can do the mending, and undo it:"])
             show([f"      {torchmend_command(snapshot, 'fix')}"])
     return 0 if diagnosis.ok else 1
+
+
+def _has_gaps(diagnosis: Diagnosis) -> bool:
+    return bool(diagnosis.unchecked) or any(p.status == "unknown" for p in diagnosis.programs)
 
 
 def _is_mendable(diagnosis: Diagnosis, snapshot: Snapshot) -> bool:

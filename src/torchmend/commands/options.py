@@ -9,6 +9,12 @@ from torchmend.model.errors import TorchmendError
 
 LACKS_YES = "Nothing was changed. Add --yes to go ahead without being asked."
 _SHARED: dict[str, dict[str, Any]] = {
+    "program": {
+        "nargs": "?",
+        "metavar": "PROGRAM",
+        "help": "an application's folder, a plug-in's, a script or a notebook (default: the "
+        "application that the environment belongs to)",
+    },
     "--python": {
         "metavar": "PATH",
         "help": "an interpreter, an environment's folder or an app's folder (default: the active "

@@ -12,6 +12,8 @@ from torchmend.commands.output.stack import stack_lines
 from torchmend.diagnose.engine import diagnose
 from torchmend.knowledge.stack import belongs_to_stack
 from torchmend.model.about import __version__
+from torchmend.model.environment import Distribution
+from torchmend.model.requirements import split_requirement
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.text import printable
 from torchmend.observe.redaction import redact
@@ -36,11 +38,21 @@ def report(
 
 def _slimmed(snapshot: Snapshot) -> Snapshot:
     """Trackers limit a comment's length, and no rule reads these fields of other packages."""
-    distributions = (
-        found if belongs_to_stack(found) else replace(found, requires=(), summary=None, tags=())
-        for found in snapshot.distributions
-    )
-    return replace(snapshot, distributions=tuple(distributions))
+    failures = [each for p in snapshot.programs for each in p.failures + p.partial_failures]
+    failures += snapshot.imports.failures if snapshot.imports else ()
+    failing = {failure.place.package for failure in failures}
+
+    def slimmed(found: Distribution) -> Distribution:
+        if belongs_to_stack(found) or found.name in failing:
+            return found
+        # What a program leads to follows from the names alone.
+        lines = (line for line in found.requires if snapshot.programs and "extra" not in line)
+        names = tuple(
+            dict.fromkeys(split_requirement(line)[0] for line in lines if ";" not in line)
+        )
+        return replace(found, requires=names, summary=None, tags=())
+
+    return replace(snapshot, distributions=tuple(map(slimmed, snapshot.distributions)))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -20,6 +20,7 @@ from torchmend.observe.collect import open_site, packages_of
 from torchmend.observe.environment.locate import locate
 from torchmend.observe.imports.importers import Survey
 from torchmend.observe.imports.packages import main_module, top_level_modules
+from torchmend.observe.programs.users import importing_programs, programs_without
 from torchmend.observe.site import Site
 from torchmend.observe.snapshots import PathText
 
@@ -53,7 +54,35 @@ def why(name: str, python: PathText | None = None) -> tuple[Snapshot, Usage]:
     survey = Survey(site, modules, suppliers)
     requirers = tuple(each for each in _requirers(snapshot, names) if each.package not in names)
     usage = Usage(name, modules, suppliers, survey.importers(), requirers)
-    return snapshot, _with_advice(snapshot, survey, usage)
+    return snapshot, _with_programs(site, snapshot, _with_advice(snapshot, survey, usage))
+
+
+def _with_programs(site: Site, snapshot: Snapshot, usage: Usage) -> Usage:
+    """Nothing that a program uses is called removable, nor advised to go with it."""
+    programs = programs_without(site, (*usage.modules, *usage.installed))
+    importers = tuple(importing_programs(site, programs, usage.modules))
+    names = {normalize_name(usage.name), *usage.installed}
+    requirers = tuple(
+        Requirer(program.name, f"{each.name}{each.specifier}")
+        for program in programs
+        for each in requirements_of(program.as_distribution, snapshot, names.__contains__)[:1]
+    )
+    users = {each.package: f"{each.package} lists it as a requirement" for each in requirers}
+    for name in usage.remove:
+        modules = top_level_modules(site, site.installed[name])
+        further = importing_programs(site, programs, modules)
+        users |= {each.package: f"{each.package} uses {name}, which needs it" for each in further}
+    for each in importers:
+        deed = "does not load without it" if each.required else "imports it"
+        users[each.package] = f"{each.package} {deed}"
+    return replace(
+        usage,
+        importers=(*importers, *usage.importers),
+        required_by=(*requirers, *usage.required_by),
+        remove=() if users else usage.remove,
+        obstacles=(*users.values(), *usage.obstacles),
+        programs=tuple(users),
+    )
 
 
 def _identify(site: Site, name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
@@ -122,6 +151,7 @@ def usage_data(snapshot: Snapshot, usage: Usage) -> dict[str, Any]:
         "name": usage.name,
         "modules": list(usage.modules),
         "installed": {name: snapshot.version_of(name) for name in usage.installed},
+        "programs": list(usage.programs),
         "required_by": to_data(usage.required_by),
         "imported_by": [
             {

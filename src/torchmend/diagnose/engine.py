@@ -7,6 +7,7 @@ from torchmend.diagnose import causes, unchecked
 from torchmend.diagnose.commands import with_commands
 from torchmend.diagnose.faults.imports import failed_imports
 from torchmend.diagnose.faults.native import native_modules_load
+from torchmend.diagnose.faults.programs import failed_programs, program_results
 from torchmend.diagnose.root_causes import with_root_causes
 from torchmend.model.finding import Diagnosis, Finding, Fix, Unchecked
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
@@ -16,7 +17,13 @@ _CONFIDENCES = ("proven", "likely", "possible")
 
 
 def diagnose(snapshot: Snapshot) -> Diagnosis:
-    rules = (*causes.rules(), *unchecked.RULES, native_modules_load, failed_imports)
+    rules = (
+        *causes.rules(),
+        *unchecked.RULES,
+        native_modules_load,
+        failed_imports,
+        failed_programs,
+    )
     results = [result for rule in rules for result in rule(snapshot)]
     found = [result for result in results if isinstance(result, Finding)]
     findings = _fold(with_root_causes(snapshot, found))
@@ -25,6 +32,7 @@ def diagnose(snapshot: Snapshot) -> Diagnosis:
     return Diagnosis(
         tuple(with_commands(finding, snapshot) for finding in findings),
         tuple(dict.fromkeys(unknown)),
+        program_results(snapshot),
     )
 
 
@@ -79,6 +87,7 @@ def _merge(cause: Finding, symptom: Finding) -> Finding:
         fix=fix or symptom.fix,
         faults=faults,
         broken=tuple(dict.fromkeys(cause.broken + symptom.broken)),
+        programs=tuple(dict.fromkeys(cause.programs + symptom.programs)),
     )
 
 

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from torchmend.diagnose import causes
 from torchmend.diagnose.commands import back_to_conda
+from torchmend.knowledge.stack import is_stack
 from torchmend.model.finding import Finding, Fix
+from torchmend.model.requirements import split_requirement
 from torchmend.model.snapshot import Snapshot
 
 
@@ -14,11 +16,34 @@ def with_root_causes(snapshot: Snapshot, findings: list[Finding]) -> list[Findin
     overwritten = {(fault.other, fault.distribution) for fault in snapshot.file_faults}
     # Where the package on disk is at fault, its finding already says that files are shared.
     told = {frozenset(pair) for pair in blamed & overwritten}
+    unused = _unused_packages(snapshot) if errors else set()
     return [
-        _as_pip_over_conda(snapshot, finding)
+        _unless_unused(_as_pip_over_conda(snapshot, finding), unused)
         for finding in findings
         if finding.severity == "error" or frozenset(finding.packages) not in told
     ]
+
+
+def _unused_packages(snapshot: Snapshot) -> set[str]:
+    """In an application, those outside the torch stack that none of its programs leads to."""
+    if not any(each.kind == "application" and each.status == "loads" for each in snapshot.programs):
+        return set()
+    unused = {name for name in snapshot.installed if not is_stack(name)}
+    used = list(dict.fromkeys(name for program in snapshot.programs for name in program.uses))
+    for name in used:
+        unused.discard(name)
+        lines = snapshot.installed[name].requires if name in snapshot.installed else ()
+        required = (split_requirement(line)[0] for line in lines if "extra" not in line)
+        used += [each for each in dict.fromkeys(required) if each not in used]
+    return unused
+
+
+def _unless_unused(finding: Finding, unused: set[str]) -> Finding:
+    victims = {fault.user for fault in finding.faults} or set(finding.packages[:1])
+    if finding.severity != "error" or finding.programs or not victims or not victims <= unused:
+        return finding
+    evidence = (*finding.evidence, f"no program here uses {', '.join(sorted(victims))}")
+    return replace(finding, severity="warning", evidence=evidence)
 
 
 def _as_pip_over_conda(snapshot: Snapshot, finding: Finding) -> Finding:

@@ -1,4 +1,6 @@
-"""Where applications keep their Python."""
+"""Where applications keep their Python, and how they load their plug-ins."""
+
+from dataclasses import field
 
 from torchmend.knowledge.tables import rows, table
 from torchmend.model.record import record
@@ -19,6 +21,52 @@ class Setting:
     source: str
     program: str | None = None
     below: str = ""
+
+
+@record
+class Plugins:
+    """How an application loads them. applications.toml describes the keys."""
+
+    folders: tuple[str, ...] = ()
+    entries: tuple[str, ...] = ()
+    early_entries: tuple[str, ...] = ()
+    single_files: bool = False
+    on_path: bool = False
+    folder_lists: tuple[str, ...] = ()
+    disabled_suffix: str | None = None
+    disabled_in: tuple[str, str] | None = None
+    enabled_in: str | None = None
+    defines: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
+    part_words: tuple[str, ...] = ()
+    installer: str | None = None
+    later_imports: bool = False
+
+
+@record
+class Application:
+    name: str
+    source: str
+    plugins: Plugins = field(default_factory=Plugins)
+    marker: str = ""
+    near: tuple[str, ...] = ()
+    host_kind: str | None = None
+    homes: tuple[str, ...] = ()
+    code: tuple[str, ...] = ()
+    code_marker: str | None = None
+    entry: str | None = None
+    parts: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+    requirements: str = "requirements.txt"
+    modules: tuple[str, ...] = ()
+    module_folders: tuple[str, ...] = ()
+    path_first: tuple[str, ...] = ()
+    path_last: tuple[str, ...] = ()
+    update: str = ""
+
+
+def applications() -> tuple[Application, ...]:
+    return rows("applications", "application", Application)
 
 
 def layouts() -> tuple[Layout, ...]:

@@ -17,6 +17,7 @@ else:
 
 T = TypeVar("T")
 P = ParamSpec("P")
+parse_toml = tomllib.loads
 
 
 def remembered(lookup: Callable[P, T]) -> Callable[P, T]:

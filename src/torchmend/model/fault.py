@@ -21,6 +21,7 @@ Lack = Literal[
     "library",
     "other",
 ]
+UserKind = Literal["distribution", "application", "plugin", "script"]
 # What fails with a native module: the package's import, its main job, its use of the GPU, or an
 # optional feature.
 Need = Literal["import", "main", "gpu", "feature"]
@@ -83,7 +84,7 @@ class Fault:
     user: str  # who asks for it; empty if unknown
     provider: str | None = None  # the distribution that lacks it, or whose version is refused
     file: str = ""  # where it is asked for
-    user_kind: Literal["distribution", "plugin", "script"] = "distribution"
+    user_kind: UserKind = "distribution"
     line: int = 0
     via: tuple[str, ...] = ()  # the distributions on the way to it, the nearest first
     load: LoadFault | None = None  # what the loader model knows besides

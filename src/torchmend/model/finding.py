@@ -6,6 +6,8 @@ from torchmend.model.fault import Fault, Feature
 from torchmend.model.record import record
 
 Severity = Literal["error", "warning", "note"]
+ProgramKind = Literal["application", "plugin", "script"]
+Status = Literal["loads", "fails", "unknown"]
 Repair = Literal["vc-runtime", "python-headers", "clear-caches", "no-compiler", "recover"]
 
 
@@ -81,6 +83,7 @@ class Finding:
     faults: tuple[Fault, ...] = ()  # none if it rests on versions alone
     broken: tuple[Feature, ...] = ()  # those of `breaks` that an import can try
     changes: tuple[GuiltyChange, ...] = ()  # the likeliest first
+    programs: tuple[str, ...] = ()  # the names of those that it stops, wholly or in part
 
 
 @record
@@ -90,9 +93,19 @@ class Unchecked:
 
 
 @record
+class ProgramResult:
+    name: str
+    kind: ProgramKind
+    path: str
+    status: Status
+    detail: str = ""  # where and why it fails, what it lacks, or why that is unknown
+
+
+@record
 class Diagnosis:
     findings: tuple[Finding, ...] = ()  # the most likely root cause first
     unchecked: tuple[Unchecked, ...] = ()
+    programs: tuple[ProgramResult, ...] = ()  # those that fail first
 
     @property
     def errors(self) -> tuple[Finding, ...]:

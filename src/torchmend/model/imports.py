@@ -1,6 +1,6 @@
 """What the import analysis found."""
 
-from torchmend.model.fault import Fault, Feature, Lack, LoadFault
+from torchmend.model.fault import Fault, Feature, Lack, LoadFault, UserKind
 from torchmend.model.finding import Unchecked
 from torchmend.model.record import record
 
@@ -45,6 +45,7 @@ class ImportFailure:
     provider: str | None = None  # the distribution that lacks it, or whose version is refused
     by_attribute: bool = False  # written `module.name`, not `from module import name`
     load: LoadFault | None = None  # why the module, which is compiled, does not load
+    user_kind: UserKind = "distribution"  # of the package of its last step
 
     @property
     def place(self) -> ImportStep:
@@ -58,7 +59,7 @@ class ImportFailure:
         user, file = place.package, place.file
         via = tuple(dict.fromkeys(step.package for step in reversed(self.routes[0].steps)))
         return Fault(
-            lack, self.module, self.name, user, self.provider, file, line=place.line, via=via
+            lack, self.module, self.name, user, self.provider, file, self.user_kind, place.line, via
         )
 
     @property
@@ -107,3 +108,4 @@ class Usage:
     required_by: tuple[Requirer, ...] = ()
     remove: tuple[str, ...] = ()  # with these gone too, nothing needs it; empty if not advised
     obstacles: tuple[str, ...] = ()  # why doing without it is not advised
+    programs: tuple[str, ...] = ()  # the applications and plug-ins that use it

@@ -16,6 +16,7 @@ from torchmend.model.finding import Unchecked
 from torchmend.model.imports import ImportReport
 from torchmend.model.machine import Machine, Shell
 from torchmend.model.native import NativeReport
+from torchmend.model.program import Program
 from torchmend.model.record import record
 from torchmend.model.toolchain import Toolchain
 
@@ -45,6 +46,7 @@ class Snapshot:
     shadows: tuple[Shadow, ...] = ()
     native: NativeReport | None = None
     imports: ImportReport | None = None
+    programs: tuple[Program, ...] = ()  # an application before its plug-ins
     toolchain: Toolchain | None = None
     no_compiler_hook: bool = False  # the ctypes launcher is switched on
     interrupted_change: str | None = None  # the summary of a change that did not finish
@@ -57,6 +59,9 @@ class Snapshot:
         for distribution in self.distributions:
             found.setdefault(distribution.name, distribution)
         return found
+
+    def program(self, name: str | None) -> Program | None:
+        return next((program for program in self.programs if program.name == name), None)
 
     def version_of(self, name: str) -> str | None:
         distribution = self.installed.get(name)

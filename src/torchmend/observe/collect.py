@@ -25,6 +25,9 @@ from torchmend.observe.environment.torch_build import read_torch_build
 from torchmend.observe.imports.collect import collect_imports, screen_imports, with_suspects
 from torchmend.observe.limits import analysis_limits
 from torchmend.observe.native.collect import collect_native
+from torchmend.observe.programs.collect import collect_programs
+from torchmend.observe.programs.discovery import find_programs
+from torchmend.observe.programs.homes import find_home, with_host_path
 from torchmend.observe.second_core import SecondCore
 from torchmend.observe.site import Site
 from torchmend.system import log
@@ -76,10 +79,13 @@ def _open(located: Located, view: FileView) -> tuple[Site, dict[str, str]]:
     variables = {} if foreign else {k: v for k, v in os.environ.items() if _VARIABLES.fullmatch(k)}
     described = describe_interpreter(located, view)
     interpreter, reasons = with_search_path(described, platform, variables, view)
+    home = find_home(interpreter, located.program)
+    interpreter = with_host_path(interpreter, home)
     distributions = read_distributions(interpreter, view)
     torch = next((found for found in distributions if found.name == "torch"), None)
     build = read_torch_build(torch, interpreter, platform, view) if torch else None
-    return Site(view, platform, foreign, interpreter, distributions, build, variables), reasons
+    facts = interpreter, distributions, build, variables
+    return Site(view, platform, foreign, *facts, home, located.program), reasons
 
 
 def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
@@ -98,13 +104,23 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
             unchecked.append(Unchecked(what, f"the analysis failed with {error!r:.120}"))
             return None
 
-    with SecondCore(site, screen_imports, collect_native, collect_file_faults) as helper:
-        imports = attempt("imports", lambda: collect_imports(site, helper))
+    programs = None
+    if found := attempt("programs", lambda: find_programs(site)):
+        # The programs are the longest job, and need the native faults; the helper does the rest.
+        with SecondCore(site, collect_imports, collect_file_faults) as helper:
+            native = attempt("native libraries", lambda: collect_native(site))
+            programs = attempt("programs", lambda: collect_programs(site, found, native, helper))
+            file_faults = attempt("installed files", lambda: helper.result(collect_file_faults))
+            imports = attempt("imports", lambda: helper.result(collect_imports))
         toolchain = attempt("compilers", lambda: collect_toolchain(site))
-        file_faults = attempt("installed files", lambda: helper.result(collect_file_faults))
-        native = attempt("native libraries", lambda: helper.result(collect_native))
-    if first := imports:
-        imports = attempt("further imports", lambda: with_suspects(site, first, native)) or first
+    else:
+        with SecondCore(site, screen_imports, collect_native, collect_file_faults) as helper:
+            imports = attempt("imports", lambda: collect_imports(site, helper))
+            toolchain = attempt("compilers", lambda: collect_toolchain(site))
+            file_faults = attempt("installed files", lambda: helper.result(collect_file_faults))
+            native = attempt("native libraries", lambda: helper.result(collect_native))
+        if first := imports:
+            imports = attempt("imports", lambda: with_suspects(site, first, native)) or first
     interpreter = site.interpreter
     snapshot = Snapshot(
         platform=site.platform,
@@ -118,6 +134,7 @@ def _examine(site: Site, reasons: dict[str, str]) -> Snapshot:
         shadows=tuple(collect_shadows(site, reasons)),
         native=native,
         imports=imports,
+        programs=programs or (),
         toolchain=toolchain,
         no_compiler_hook=_has_no_compiler_hook(site),
         interrupted_change=interpreter.prefix and interrupted_change(site.view, interpreter.prefix),

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from torchmend.model.environment import Distribution, Interpreter, Platform, TorchBuild
 from torchmend.model.record import record
+from torchmend.observe.programs.homes import Home
 from torchmend.system.files import FileView
 
 
@@ -27,6 +28,8 @@ class Site:
     distributions: tuple[Distribution, ...]  # in search order
     torch: TorchBuild | None
     variables: dict[str, str]  # the environment variables that matter; empty if foreign
+    home: Home | None = None  # of the application that it serves
+    given: str | None = None  # the program that the user has named
     _records: dict[str, tuple[RecordedFile, ...]] = field(default_factory=dict)
 
     @cached_property

@@ -19,16 +19,17 @@ def take_snapshot(
     driver: str | None = None,
     platform: str | None = None,
     text: str | None = None,
+    program: PathText | None = None,
 ) -> Snapshot:
     """From an environment, from the file `source` ("-" is standard input), or from `text`."""
-    if sum(given is not None for given in (python, source, text)) > 1:
+    if sum(given is not None for given in (python or program, source, text)) > 1:
         raise InputError("Give either an environment (--python) or a report (--from), not both.")
     system = platform_named(platform)
     if source is None and text is None:
         from torchmend.observe.collect import collect
         from torchmend.observe.environment.locate import locate
 
-        snapshot = collect(locate(python))
+        snapshot = collect(locate(python, program))
     else:
         from torchmend.observe.text.reports import snapshot_from_file, snapshot_from_text
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from torchmend.commands.output.console import listed, wrap
+from torchmend.commands.output.programs import findings_about, program_lines
 from torchmend.model.finding import Diagnosis, Finding, Fix
 from torchmend.model.serialize import to_data
 from torchmend.model.snapshot import Snapshot
@@ -54,7 +55,8 @@ def unchecked_lines(diagnosis: Diagnosis, heading: str) -> list[str]:
 
 
 def diagnosis_lines(diagnosis: Diagnosis) -> list[str]:
-    return findings_lines(diagnosis.findings) + unchecked_lines(diagnosis, "Could not check:")
+    unchecked = unchecked_lines(diagnosis, "Could not check:")
+    return program_lines(diagnosis) + findings_lines(diagnosis.findings) + unchecked
 
 
 def verdict(diagnosis: Diagnosis) -> str:
@@ -69,7 +71,15 @@ def verdict(diagnosis: Diagnosis) -> str:
 
 def diagnosis_data(diagnosis: Diagnosis) -> dict[str, Any]:
     findings = findings_data(diagnosis.findings)
-    return {"schema": 1, "findings": findings, "unchecked": to_data(diagnosis.unchecked)}
+    unchecked, programs = to_data(diagnosis.unchecked), programs_data(diagnosis)
+    return {"schema": 1, "findings": findings, "unchecked": unchecked, "programs": programs}
+
+
+def programs_data(diagnosis: Diagnosis) -> list[dict[str, Any]]:
+    return [
+        to_data(program) | {"findings": findings_data(findings_about(diagnosis, program))}
+        for program in diagnosis.programs
+    ]
 
 
 def findings_data(findings: Iterable[Finding]) -> list[dict[str, Any]]:
@@ -87,6 +97,7 @@ def finding_data(finding: Finding) -> dict[str, Any]:
         "evidence": list(finding.evidence),
         "breaks": finding.breaks,
         "changes": to_data(finding.changes),
+        "programs": list(finding.programs),
         "fix": {
             "summary": fix.summary,
             "install": list(fix.install),

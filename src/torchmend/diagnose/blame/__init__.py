@@ -2,6 +2,7 @@
 
 from torchmend.diagnose.blame.libraries import blame_load
 from torchmend.diagnose.blame.names import blame_name, blame_user
+from torchmend.diagnose.blame.programs import blame_program
 from torchmend.diagnose.blame.verdict import Verdict
 from torchmend.model.fault import Fault
 from torchmend.model.snapshot import Snapshot
@@ -9,6 +10,8 @@ from torchmend.model.snapshot import Snapshot
 
 def blame(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     """None if the fault says nothing about versions, or too little is known."""
+    if fault.user_kind != "distribution" and (verdict := blame_program(snapshot, fault)):
+        return verdict
     if fault.lack in ("other", "keyword") and not fault.provider:
         return blame_user(snapshot, fault)
     if fault.lack not in ("symbol", "library"):

@@ -12,7 +12,14 @@ from torchmend.model.fault import Fault
 from torchmend.model.finding import Fix, Goal
 from torchmend.model.requirements import requirements_of, split_requirement, unmet_by
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot, triton_for
-from torchmend.model.versions import normalize_name, numbers, public, satisfies, series
+from torchmend.model.versions import (
+    intersection,
+    normalize_name,
+    numbers,
+    public,
+    satisfies,
+    series,
+)
 
 # torch stays, and it decides the version of the others.
 _FIXED_BY_TORCH = ("torch", *PUBLISHED_WITH_TORCH, *TRITON_DISTRIBUTIONS)
@@ -20,7 +27,7 @@ _LOWER_BOUNDS = (">", ">=", "==", "~=")
 
 
 def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
-    wanted = fault.provider or _supplier(snapshot, fault)
+    wanted = fault.provider or supplier_of(snapshot, fault)
     if wanted in snapshot.installed:
         if fault.lack == "file" and not _has_lost_files(snapshot, wanted):
             title = f"Files of {wanted} are missing"
@@ -53,21 +60,27 @@ def blame_user(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     return Verdict("package-api-mismatch", title, (fault.user,), fix)
 
 
-def _supplier(snapshot: Snapshot, fault: Fault) -> str | None:
+def supplier_of(snapshot: Snapshot, fault: Fault) -> str | None:
     """The distribution to supply a missing module. To guess its name would be dangerous."""
     known = suppliers_of(fault.module) or suppliers_of(fault.module.partition(".")[0])
     if installed := next((name for name in known if name in snapshot.installed), None):
         return installed
-    user = snapshot.installed.get(fault.user)
+    user = _requirer(snapshot, fault.user)
     required = [split_requirement(line)[0] for line in user.requires] if user else []
     if normalize_name(fault.module) in required:
         return normalize_name(fault.module)
+    everyone = (*(each.as_distribution for each in snapshot.programs), *snapshot.distributions)
     unmet = _absent_requirements(snapshot, [user] if user else [])
     return (
         likely_supplier(fault.module, unmet)
         or next(iter(known), None)
-        or likely_supplier(fault.module, _absent_requirements(snapshot, snapshot.distributions))
+        or likely_supplier(fault.module, _absent_requirements(snapshot, everyone))
     )
+
+
+def _requirer(snapshot: Snapshot, name: str) -> Distribution | None:
+    program = snapshot.program(name)
+    return program.as_distribution if program else snapshot.installed.get(name)
 
 
 def _absent_requirements(snapshot: Snapshot, users: Iterable[Distribution]) -> list[str]:
@@ -91,7 +104,7 @@ def _has_lost_files(snapshot: Snapshot, package: str) -> bool:
 def _misfit(snapshot: Snapshot, fault: Fault, provider: str) -> Verdict:
     culprit, fix = _side_to_move(snapshot, fault, provider)
     other = provider if culprit != provider else fault.user
-    if culprit in TRITON_DISTRIBUTIONS and snapshot.torch:
+    if culprit in TRITON_DISTRIBUTIONS and snapshot.torch and fix.goals:
         triton, torch = series(snapshot.version_of(culprit)), series(snapshot.torch.version)
         title = f"Triton {triton} does not work with torch {torch}"
         return Verdict("triton-torch-mismatch", title, (culprit, "torch"), fix)
@@ -114,6 +127,13 @@ def _dependency_missing(snapshot: Snapshot, fault: Fault, wanted: str | None) ->
     top, dot, _ = fault.module.partition(".")
     if dot and fault.lack == "package" and wanted in (normalize_name(top), *suppliers_of(top)):
         title = f"{wanted} is half removed: its folder is there, but not the package"
+    program = snapshot.program(user)
+    listed = requirements_of(program.as_distribution, snapshot) if program else []
+    if address := next((each.url for each in listed if each.name == wanted), None):
+        step = f"It does not come from the package index. Install it with pip from {address}"
+        return Verdict(
+            "dependency-missing", title, (user,), Fix(f"Install {wanted}", steps=(step,))
+        )
     if wanted:
         goal = Goal("install", wanted, declared_range(snapshot, user, wanted) or fault.name)
         return Verdict(
@@ -138,6 +158,8 @@ def _side_to_move(snapshot: Snapshot, fault: Fault, provider: str) -> tuple[str,
         snapshot, importer, provider, removal
     ):
         return provider, refit(snapshot, provider)
+    if fault.user_kind != "distribution":
+        return provider, _for_program(snapshot, fault, provider, removal)
     if provider in _FIXED_BY_TORCH and importer != "torch":
         too_old = violated and _is_below(snapshot.version_of(provider), wanted)
         direction = "<" if too_old else ">" if violated or removal else ""
@@ -151,8 +173,26 @@ def _side_to_move(snapshot: Snapshot, fault: Fault, provider: str) -> tuple[str,
     return importer, _move(snapshot, importer, provider, ">" if removal else "")
 
 
+def _for_program(snapshot: Snapshot, fault: Fault, provider: str, removal: Removal | None) -> Fix:
+    """No installer can move a program, so the package must, unless torch fixes its version."""
+    user, version = fault.user, snapshot.version_of(provider)
+    if provider in _FIXED_BY_TORCH:
+        step = "`torchmend install torch==VERSION` moves torch and all that goes with it."
+        return Fix(f"Use a version of {user} that is made for this torch", steps=(step,))
+    own = declared_range(snapshot, user, provider)
+    ranges = [(user, fault.name if fault.lack == "version" else own)]
+    ranges += [(p.name, declared_range(snapshot, p.name, provider)) for p in snapshot.programs]
+    if removal:
+        ranges.insert(1, (user, intersection(own, f"<{removal.removed_in}")))
+    for name, wanted in ranges:
+        if satisfies(version, wanted) is False:
+            return _install(provider, wanted, f"which {name} needs")
+    other = Goal("refit", provider, intersection(own, f"!={public(version or '')}"))
+    return Fix(f"Install another {provider} that works with {user}, or update {user}", (other,))
+
+
 def declared_range(snapshot: Snapshot, importer: str, provider: str) -> str:
-    distribution = snapshot.installed.get(importer)
+    distribution = _requirer(snapshot, importer)
     found = requirements_of(distribution, snapshot, provider.__eq__) if distribution else []
     return ",".join(str(each.specifier) for each in found if each.specifier)
 

@@ -18,10 +18,10 @@ def failed_imports(snapshot: Snapshot) -> Iterator[Finding | Unchecked]:
     yield from snapshot.imports.unchecked
     for failure in snapshot.imports.failures:
         if not failure.load and (verdict := blame(snapshot, failure.fault)):
-            yield _finding(snapshot, failure, verdict)
+            yield import_finding(snapshot, failure, verdict)
 
 
-def _finding(snapshot: Snapshot, failure: ImportFailure, verdict: Verdict) -> Finding:
+def import_finding(snapshot: Snapshot, failure: ImportFailure, verdict: Verdict) -> Finding:
     missing = verdict.code == "dependency-missing"
     # A .pth file that runs code can supply any module.
     hooked = failure.lack == "package" and bool(snapshot.interpreter.opaque_pth_files)
@@ -41,20 +41,29 @@ def _finding(snapshot: Snapshot, failure: ImportFailure, verdict: Verdict) -> Fi
 
 
 def _evidence(snapshot: Snapshot, failure: ImportFailure) -> tuple[str, ...]:
-    place = failure.place
     indirect = [route for route in failure.routes if len(route.crossings) > 1]
     return (
-        f"{place.file}:{place.line} {_what_fails(snapshot, failure)}",
+        what_fails(snapshot, failure),
         *(f"reached by {route.describe()}" for route in indirect[:_MAX_ROUTES]),
     )
 
 
-def _what_fails(snapshot: Snapshot, failure: ImportFailure) -> str:
+def what_fails(snapshot: Snapshot, failure: ImportFailure) -> str:
+    place = failure.place
+    line = f":{place.line}" if place.line else ""
+    return f"{place.file}{line} {_deed(snapshot, failure)}"
+
+
+def _deed(snapshot: Snapshot, failure: ImportFailure) -> str:
     module, name = failure.module, failure.name
     if failure.lack == "version":
         found = snapshot.version_of(failure.provider or "")
         state = f"{found} is installed" if found else "it is not installed"
         return f"refuses to run without {failure.provider}{name}, and {state}"
+    if failure.load:
+        return f"imports {module}, which does not load"
+    if failure.lack == "other":
+        return name
     if failure.lack == "file":
         return f"imports {module}, whose file {failure.provider} installed but which is gone"
     if failure.lack == "package":

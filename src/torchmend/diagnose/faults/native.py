@@ -34,7 +34,9 @@ def native_modules_load(snapshot: Snapshot) -> Iterator[Finding | Unchecked]:
 def _finding(snapshot: Snapshot, faults: list[LoadFault], causes: list[Verdict]) -> Finding:
     """The gravest fault comes first, and speaks for the rest."""
     first, is_error = faults[0], _is_error(snapshot, faults[0])
-    lines = evidence(snapshot, first) + [evidence(snapshot, fault)[0] for fault in faults[1:]]
+    # Symbols help to recognise an error message, and a warning has none.
+    shown = faults if is_error else [replace(fault, readable=()) for fault in faults]
+    lines = evidence(snapshot, shown[0]) + [evidence(snapshot, fault)[0] for fault in shown[1:]]
     grave = [fault for fault in faults if _is_error(snapshot, fault) == is_error]
     reached = [failure for fault in faults for failure in _reaching(snapshot, fault)]
     routes = [route for failure in reached for route in failure.routes]
@@ -53,8 +55,15 @@ def _finding(snapshot: Snapshot, faults: list[LoadFault], causes: list[Verdict])
         fix=_joined([cause.fix for cause in causes[: len(grave)]]),
         confidence="likely" if first.kind == "mixed" or may_survive(first) else "proven",
         faults=tuple(fault.fault for fault in faults),
+        programs=tuple(_programs_with(snapshot, faults)),
         broken=tuple(dict.fromkeys(broken)),
     )
+
+
+def _programs_with(snapshot: Snapshot, faults: list[LoadFault]) -> Iterator[str]:
+    for program in snapshot.programs:
+        if any(each.load in faults for each in program.failures + program.partial_failures):
+            yield program.name
 
 
 def _joined(fixes: list[Fix]) -> Fix:
@@ -64,11 +73,15 @@ def _joined(fixes: list[Fix]) -> Fix:
 
 
 def _relevant(snapshot: Snapshot, faults: tuple[LoadFault, ...]) -> Iterator[LoadFault]:
+    machine = snapshot.machine
+    has_none = machine.gpus == () or (not machine.gpus and machine.driver.state == "absent")
     wants_gpu = snapshot.machine.gpus or (snapshot.torch and snapshot.torch.cuda)
     # A CUDA build of torch would bring the CUDA libraries that these packages lack, too.
     without_cuda = {fault.package for fault in faults if lacks_cuda_in_torch(snapshot, fault)}
     for fault in faults:
-        unwanted = fault.need == "gpu" and not (wants_gpu or fault.package.endswith("-gpu"))
+        unwanted = fault.need == "gpu" and (
+            has_none or not (wants_gpu or fault.package.endswith("-gpu"))
+        )
         if not unwanted and not (fault.family == "cuda" and fault.package in without_cuda):
             yield fault
 
@@ -83,4 +96,5 @@ def _is_error(snapshot: Snapshot, fault: LoadFault) -> bool:
 def _reaching(snapshot: Snapshot, fault: LoadFault) -> list[ImportFailure]:
     """The imports that are certain to end in it."""
     failures = snapshot.imports.failures if snapshot.imports else ()
+    failures += tuple(failure for program in snapshot.programs for failure in program.failures)
     return [failure for failure in failures if failure.load == fault]

@@ -32,7 +32,7 @@ def breaks(fault: LoadFault) -> str:
 
 def evidence(snapshot: Snapshot, fault: LoadFault) -> list[str]:
     lines = [_what_is_wrong(snapshot, fault)]
-    if fault.kind == "symbols" and fault.readable[0] != fault.lacking[0]:
+    if fault.kind == "symbols" and fault.readable and fault.readable[0] != fault.lacking[0]:
         lines.append(f"the linker's name for {fault.readable[0]} is {fault.lacking[0]}")
     if fault.kind == "symbols" and fault.family == "torch" and fault.detail:
         lines.append(f"it uses the other C++ ABI: this torch needs a {fault.detail} build")
@@ -80,6 +80,8 @@ def _what_is_wrong(snapshot: Snapshot, fault: LoadFault) -> str:
 
 
 def _symbols(fault: LoadFault) -> str:
+    if not fault.readable:
+        return "a function" if fault.count == 1 else f"{fault.count} functions"
     more = fault.count - len(fault.lacking)
     return ", ".join(dict.fromkeys(fault.readable)) + (f" and {more} more" if more else "")
 

@@ -7,8 +7,9 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import PurePath
 
-from torchmend.knowledge.applications import Setting, layouts, settings
+from torchmend.knowledge.applications import Application, Setting, applications, layouts, settings
 from torchmend.model.errors import InputError
 from torchmend.model.record import record
 
@@ -21,6 +22,8 @@ _INTERPRETERS = (
     "bin/python3.[0-9]*[0-9t]",
 )
 _INTERPRETER_NAME = re.compile(r"py(thon[\d.]*[tw]?)?(\.exe|\.bat)?", re.IGNORECASE)
+_PathText = str | os.PathLike[str]
+_MAX_PLUGIN_DEPTH = 3
 _TOOL_RECEIPTS = ("uv-receipt.toml", "pipx_metadata.json")
 _UV_CACHE = re.compile(r"[\\/](archive|environments|builds)-v\d+[\\/]")
 
@@ -30,17 +33,58 @@ class Located:
     executable: str  # absolute, with links left alone: a venv is known by its link
     because: str
     application: str | None = None
+    program: str | None = None  # the application, plug-in or script that is meant, if one is named
 
 
-def locate(python: str | os.PathLike[str] | None = None) -> Located:
+def locate(python: _PathText | None = None, program: _PathText | None = None) -> Located:
+    if program is not None:
+        return _for_program(os.fspath(program), python)
     if python is not None:
         return _named(os.fspath(python))
     for found in default_candidates():
-        return found
+        # With conda, people activate an environment and go to the application's folder.
+        here = application_around(os.getcwd())
+        return replace(found, program=here[1]) if here and not in_folder(here[1], "") else found
     raise InputError(
         "No Python environment is active, in this folder or on PATH. Name one with --python; "
         "`torchmend envs` lists those that it can find."
     )
+
+
+def application_around(path: str) -> tuple[Application, str] | None:
+    """The application whose home is the path, or holds it as a plug-in or as its own script."""
+    folders = [path, os.path.join(path, "ComfyUI"), *map(str, PurePath(path).parents)]
+    for folder in folders[: 2 + _MAX_PLUGIN_DEPTH]:
+        for application in applications():
+            if application.marker and os.path.exists(os.path.join(folder, application.marker)):
+                return application, folder
+    return None
+
+
+def _for_program(text: str, python: _PathText | None) -> Located:
+    path = os.path.abspath(os.path.expanduser(text.strip().strip('"')))
+    if not text.strip() or not os.path.exists(path):
+        raise InputError(f"{text or 'The empty path'}: there is no such file or folder.")
+    around, is_script = application_around(path), path.endswith((".py", ".ipynb"))
+    is_plugin = os.path.isfile(os.path.join(path, "__init__.py"))
+    if not (around or is_script or is_plugin):
+        if python is None and (
+            in_folder(path, "")
+            or path.lower().endswith(".exe")
+            or _INTERPRETER_NAME.fullmatch(os.path.basename(path))
+        ):
+            return replace(_named(path), because="named by its path")
+        raise InputError(
+            f"{text} is not an application that torchmend knows, a plug-in, or a script. "
+            "To read a report or a package list, use --from."
+        )
+    if python is None:
+        own = around and in_folder(around[1], f"{around[0].name}'s own")
+        active = _active("VIRTUAL_ENV") or _active("CONDA_PREFIX")
+        beside = None if active else in_folder(os.path.dirname(path), "found beside the program")
+        if found := own or beside:
+            return replace(found, program=path)
+    return replace(locate(python), program=path)
 
 
 def default_candidates() -> Iterator[Located]:

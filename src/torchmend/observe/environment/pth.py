@@ -10,7 +10,7 @@ from torchmend.system.host import host_path
 # Start-up lines of well-known packages that change neither the path nor what an import finds.
 _HARMLESS = re.compile(
     r"_distutils_hack|_virtualenv|types\.ModuleType|coloredlogs|coverage|pywin32_bootstrap"
-    r"|_cuda\w*_redirector|torchmend"
+    r"|_(cuda\w*|pynvml)_redirector|torchmend"
 )
 _EDITABLE_FINDER = re.compile(r"import (__editable__\w+)")
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)

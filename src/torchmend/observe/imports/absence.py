@@ -138,7 +138,7 @@ class Absence:
         source = self.finder.read(parent)
         if source is None:
             return False
-        if parent.top not in self.finder.followed and self.finder.has_compiled(parent):
+        if not self.finder.follows(parent) and self.finder.has_compiled(parent):
             return False  # compiled code can make submodules
         plain = source.lazy_from is None and not self.dynamic(parent.name)
         if plain and _ADDS_MODULES.search(source.code):
@@ -158,11 +158,9 @@ class Absence:
             return any(_assigns_attribute(code, reason.name) for _, code in ran)
         if reason.lack not in ("package", "module"):
             return False
-        own = (
-            reason.lack == "package"
-            and not self._requires(importer, reason.module)
-            and importer.top
-        )
+        # How a program changes the search path has been followed.
+        may_bring = reason.lack == "package" and not importer.program
+        own = may_bring and not self._requires(importer, reason.module) and importer.top
         return any(
             _registers_module(code, reason.module) or (top == own and _CHANGES_PATH.search(code))
             for top, code in ran
@@ -266,7 +264,7 @@ def _names_module(code: str, name: str) -> bool:
 
 def _registers_module(code: str, name: str) -> bool:
     """Whether it may put the module into sys.modules."""
-    return any(
+    return _is_quoted(code, name) and any(
         quote + name + quote in code[max(0, added.start() - _NEARBY) : added.end() + _NEARBY]
         for added in _ADDS_MODULES.finditer(code)
         for quote in "\"'"

@@ -7,7 +7,8 @@ from torchmend.observe.imports.expressions import evaluate
 from torchmend.observe.imports.frames import Frame
 from torchmend.observe.imports.module_text import parse
 from torchmend.observe.imports.modules import END, Raised, Undecided
-from torchmend.observe.imports.statements import Returned, run_block
+from torchmend.observe.imports.simple_statements import Returned
+from torchmend.observe.imports.statements import run_block
 from torchmend.observe.imports.values import UNKNOWN, Call, Function, Value
 
 

@@ -12,13 +12,16 @@ if TYPE_CHECKING:
     from torchmend.observe.imports.screening import Screening
 
 
-def collect_imports(site: Site, helper: SecondCore) -> ImportReport:
+def collect_imports(site: Site, helper: SecondCore | None = None) -> ImportReport:
     """`screen_imports` must be among the helper's jobs. A cached answer starts no helper."""
 
     def analyse() -> ImportReport:
-        helper.start()
+        if helper:
+            helper.start()
         from torchmend.observe.imports.report import analyse_imports
 
+        if helper is None:
+            return analyse_imports(site)
         return analyse_imports(site, lambda _: helper.result(screen_imports))
 
     return remember("imports", import_inputs(site), site.view, ImportReport, analyse)

@@ -1,6 +1,7 @@
 """The values of built-in and standard names in the examined Python."""
 
 import builtins
+import os
 
 from torchmend.model.versions import numbers
 from torchmend.observe.imports.modules import MISSING_MODULE
@@ -8,6 +9,7 @@ from torchmend.observe.imports.values import UNKNOWN, Class, StandardName, Value
 from torchmend.observe.site import Site
 
 NOT_FOUND = ("PackageNotFoundError", *MISSING_MODULE)
+_PATH_WORDS = {"os.sep": os.sep, "os.path.sep": os.sep, "os.pardir": "..", "os.path.pardir": ".."}
 _PLATFORMS = {
     "sys.platform": {"windows": "win32", "linux": "linux", "macos": "darwin"},
     "os.name": {"windows": "nt", "linux": "posix", "macos": "posix"},
@@ -24,6 +26,8 @@ def builtin(name: str) -> Value:
 def standard_value(site: Site, name: str) -> Value:
     if name == "typing.TYPE_CHECKING":
         return False
+    if name in _PATH_WORDS:
+        return _PATH_WORDS[name]
     if name in _PLATFORMS:
         return _PLATFORMS[name][site.platform]
     if name == "sys.version_info":

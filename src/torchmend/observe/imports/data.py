@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 from packaging.version import Version
@@ -9,18 +10,19 @@ from packaging.version import Version
 from torchmend.model.record import record
 from torchmend.observe.imports.execution import Execution
 from torchmend.observe.imports.modules import Reason
-from torchmend.observe.imports.values import UNKNOWN, Value, is_data, truth
+from torchmend.observe.imports.values import OBJECT, UNKNOWN, FileSpec, Value, is_data, truth
 
 _MAX_LENGTH = 10_000
 _TEXT_METHODS = {
     *("lower", "upper", "strip", "lstrip", "rstrip", "removeprefix", "removesuffix"),
     *("split", "rsplit", "partition", "rpartition", "startswith", "endswith", "isdigit", "count"),
-    *("replace", "join"),
+    *("replace", "join", "format", "isidentifier"),
 }
 _VERSION_PARTS = {
     *("major", "minor", "micro", "release", "base_version", "public", "local"),
     *("is_devrelease", "is_prerelease", "dev"),
 }
+_PATH_PARTS = ("parent", "parents", "parts", "name", "stem", "suffix")
 _LATER_NUMBERS = ("minor", "micro", "dev")
 _PYTHON_VERSION_PARTS = ("major", "minor", "micro")
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -92,6 +94,10 @@ def parse_version(text: Value) -> Value:
 def attribute(owner: Value, name: str) -> Value:
     if isinstance(owner, Version) and name in _VERSION_PARTS:
         return _tagged(getattr(owner, name), None if name in _LATER_NUMBERS else owner)
+    if isinstance(owner, PurePath) and name in _PATH_PARTS:
+        return tuple(owner.parents) if name == "parents" else getattr(owner, name)
+    if isinstance(owner, FileSpec) and name == "loader":
+        return OBJECT
     if isinstance(owner, tuple) and name in _PYTHON_VERSION_PARTS:
         return item(owner, _PYTHON_VERSION_PARTS.index(name))
     return UNKNOWN
@@ -100,6 +106,8 @@ def attribute(owner: Value, name: str) -> Value:
 def call_method(owner: Value, name: str, arguments: list[Value], keywords: Value) -> Value:
     if keywords:
         return UNKNOWN
+    if name == "format" and isinstance(owner, str) and ":" in owner:
+        return UNKNOWN  # a width could ask for any amount of memory
     if isinstance(owner, str) and name in _TEXT_METHODS:
         return _tagged(apply(getattr(str(owner), name), *arguments), owner)
     if isinstance(owner, dict) and name in ("keys", "values", "items"):

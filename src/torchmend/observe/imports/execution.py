@@ -1,9 +1,11 @@
 """How far the running statement can be believed."""
 
-from torchmend.observe.imports.modules import Location, Raised, Reason, Undecided
+from collections.abc import Callable
+
+from torchmend.observe.imports.modules import Location, Note, Raised, Reason, Undecided
 from torchmend.observe.imports.values import UNKNOWN, Value
 
-_MAX_STEPS = 2000  # for one top-level statement
+_MAX_STEPS = 20_000  # for one top-level statement
 
 
 class Execution:
@@ -14,6 +16,7 @@ class Execution:
         self.steps_left = 0
         self.check: Reason | None = None  # what the last test of a version or a package missed
         self.ignored: set[Location] = set()  # lines whose failure we do not believe
+        self.notes: list[Note] = []
         self._interrupted: list[tuple[int, int, Reason | None]] = []
 
     def doubt(self, doubtful: bool = True) -> Value:
@@ -30,6 +33,12 @@ class Execution:
 
     def note_check(self, check: Reason | None) -> None:
         self.check = check
+
+    def note(self, note: Note) -> None:
+        self.notes.append(note)
+
+    def withdraw_notes(self, start: int, is_void: Callable[[Note], bool]) -> None:
+        self.notes[start:] = [note for note in self.notes[start:] if not is_void(note)]
 
     def ignore(self, location: Location) -> None:
         self.ignored.add(location)

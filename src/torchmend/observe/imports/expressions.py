@@ -3,14 +3,15 @@
 import ast
 import operator
 from collections.abc import Callable
+from pathlib import PurePath
 from typing import Any
 
 from torchmend.knowledge.imports import guards
-from torchmend.observe.imports import data, standard_library
+from torchmend.observe.imports import data, paths, standard_library
 from torchmend.observe.imports.constants import builtin, standard_value
 from torchmend.observe.imports.frames import Frame
 from torchmend.observe.imports.masking import MASK
-from torchmend.observe.imports.modules import Module, Raised, Reason
+from torchmend.observe.imports.modules import Module, Note, Raised, Reason, Undecided
 from torchmend.observe.imports.scan import is_worth_calling
 from torchmend.observe.imports.values import (
     ABSENT,
@@ -25,7 +26,8 @@ from torchmend.observe.imports.values import (
     truth,
 )
 
-_MAX_ITEMS = 60
+_MAX_ITEMS = 300
+_EXITS = ("sys.exit", "exit", "quit", "os._exit")
 _COMPARISONS = {
     ast.Eq: "==",
     ast.NotEq: "!=",
@@ -56,6 +58,8 @@ def run_for_effect(frame: Frame, node: ast.expr) -> None:
         run_for_effect(frame, node.value)
         run_for_effect(frame, node.slice)
         frame.execution.doubt()
+    elif isinstance(node, ast.Name) and node.id in frame.module.unbound:
+        _name(frame, node)
     elif not isinstance(node, ast.Name | ast.Constant):
         evaluate(frame, node)
 
@@ -98,6 +102,10 @@ def _name(frame: Frame, node: ast.Name) -> Value:
         if node.id in scope:
             return resolved(scope[node.id])
     module = frame.module
+    if cause := module.unbound.get(node.id):
+        raise Raised(("NameError", "Exception"), cause.reason, cause.chain)
+    if module.program and node.id in ("__file__", "__path__"):
+        return frame.system.names.attribute(module, node.id, None)
     if node.id == "__name__":
         return module.name
     if node.id == "__package__":
@@ -134,6 +142,8 @@ def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
         _pass_arguments(frame, node)
         frame.execution.restore_doubts(doubts)
         return UNKNOWN
+    if frame.module.program and getattr(node.func, "attr", "") == "exec_module" and node.args:
+        return _execute_module(frame, node)
     owner = evaluate(frame, node.func.value) if isinstance(node.func, ast.Attribute) else None
     is_method = isinstance(node.func, ast.Attribute) and not isinstance(
         owner, Module | StandardName
@@ -142,9 +152,17 @@ def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
         callee = UNKNOWN if is_method else _attribute_of(frame, owner, node.func)
     else:
         callee = evaluate(frame, node.func)
+    if (
+        frame.module.program
+        and (getattr(node.func, "id", None) or getattr(callee, "name", "")) in _EXITS
+    ):
+        _exit(frame, node)
     if _is_unpacking(node) or not (
         (is_method and owner is not UNKNOWN)
-        or (isinstance(callee, StandardName) and standard_library.is_modelled(callee.name))
+        or (
+            isinstance(callee, StandardName)
+            and standard_library.is_modelled(callee.name, frame.module)
+        )
         or (isinstance(callee, Function) and is_worth_calling(frame, callee, value_needed))
     ):
         _pass_arguments(frame, node)
@@ -155,12 +173,31 @@ def _call(frame: Frame, node: ast.Call, value_needed: bool = True) -> Value:
             return standard_library.call(system, callee.name, arguments, keywords, frame.at(node))
         if isinstance(callee, Function):
             return system.call(Call(callee, frame.at(node), tuple(arguments), keywords), frame)
-        result = data.call_method(owner, getattr(node.func, "attr", ""), arguments, keywords)
+        method = getattr(node.func, "attr", "")
+        if isinstance(owner, PurePath):
+            result = paths.call_method(system.finder.site.view, owner, method, arguments)
+        else:
+            result = data.call_method(owner, method, arguments, keywords)
         if result is not UNKNOWN:
             return result
     if is_method:
         forget(frame, node.func)
     return frame.execution.doubt()
+
+
+def _execute_module(frame: Frame, node: ast.Call) -> None:
+    if isinstance(module := evaluate(frame, node.args[0]), Module):
+        frame.system.run_file(module, frame.at(node))
+    else:
+        frame.execution.note(Note("untracked", frame.at(node)))
+
+
+def _exit(frame: Frame, node: ast.Call) -> None:
+    if frame.handling and frame.handling.reason:
+        raise Raised(("SystemExit",), frame.handling.reason, frame.handling.chain)
+    if frame.refusal:
+        frame.execution.throw(("SystemExit",), frame.refusal, frame.at(node))
+    raise Undecided
 
 
 def _is_unpacking(node: ast.Call) -> bool:
@@ -207,6 +244,8 @@ def _binary(frame: Frame, node: ast.BinOp) -> Value:
     left, right = evaluate(frame, node.left), evaluate(frame, node.right)
     if isinstance(node.op, ast.Add):
         return data.apply(operator.add, left, right)
+    if isinstance(node.op, ast.Div) and isinstance(left, PurePath):
+        return data.apply(operator.truediv, left, right)
     if isinstance(node.op, ast.Sub) and isinstance(left, int):
         return data.apply(operator.sub, left, right)
     return UNKNOWN
@@ -216,6 +255,8 @@ def _compare(frame: Frame, node: ast.Compare) -> Value:
     left = evaluate(frame, node.left)
     for comparison, operand in zip(node.ops, node.comparators, strict=True):
         right = evaluate(frame, operand)
+        if frame.module.program and right == StandardName("sys.path"):
+            right = []  # asked only before a folder is added, and twice does no harm
         result = data.compare(frame.execution, _COMPARISONS[type(comparison)], left, right)
         if result is not True:
             return result

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from torchmend.knowledge.imports import scope, standard_modules
@@ -19,11 +19,22 @@ MAX_SOURCE_BYTES = 4 * 1024 * 1024
 class Finder:
     """Only `followed` top-level modules are run; the rest are read when a name is asked of them.
 
-    `hidden` top-level modules and distributions count as uninstalled.
+    `hidden` top-level modules and distributions count as uninstalled. `programs` names the owner
+    of each folder or file of a program's own code, which is always followed.
     """
 
-    def __init__(self, site: Site, followed: Iterable[str], hidden: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        site: Site,
+        followed: Iterable[str],
+        hidden: Iterable[str] = (),
+        programs: Mapping[str, str] | None = None,
+    ) -> None:
         self.site, self.followed, self.hidden = site, frozenset(followed), frozenset(hidden)
+        self.path = site.interpreter.search_path
+        self.has_programs = bool(programs)
+        # An environment often lies within its application's folder.
+        self._programs = {**dict.fromkeys(self.path), **programs} if programs else {}
         self.installed = {k: found for k, found in site.installed.items() if k not in self.hidden}
         self.self_contained = scope("self_contained")
         self.modules: dict[str, Module | None] = {}
@@ -41,6 +52,35 @@ class Finder:
                 found = None if name in self.hidden else self._top_level(name)
             self.modules[name] = found
         return self.modules[name]
+
+    def follows(self, module: Module) -> bool:
+        return module.top in self.followed or module.program is not None
+
+    def set_path(self, folders: Iterable[str]) -> None:
+        """What has been imported stays, and the rest is looked for anew."""
+        earlier, self.path = self.path, tuple(dict.fromkeys(folders))
+        for name, module in list(self.modules.items()) if self.path != earlier else ():
+            if module is None or ("." not in name and not module.started and module.path):
+                del self.modules[name]
+            elif module.is_namespace and "." not in name and (now := self._top_level(name)):
+                module.folders = now.folders if now.is_namespace else module.folders
+
+    def at_file(self, name: str, path: str) -> Module:
+        """A module that is loaded by its location. Only a package takes its name."""
+        folder, file = os.path.split(path)
+        module = self._module(name, path, (folder,) if file == "__init__.py" else ())
+        self.modules[name if module.folders else path] = module
+        return module
+
+    def host_supplies(self, names: Iterable[str], on_disk: Iterable[str]) -> None:
+        """Modules of the host program are taken on trust, unless their files can be read."""
+        self.standard = (self.standard | set(names)) - set(on_disk)
+
+    def _module(self, name: str, path: str | None, folders: tuple[str, ...] = ()) -> Module:
+        place = (path or folders[0]) if self._programs else ""
+        while place not in self._programs and place != os.path.dirname(place):
+            place = os.path.dirname(place)
+        return Module(name, path, folders, self._programs.get(place))
 
     @cached_property
     def standard(self) -> frozenset[str]:
@@ -68,7 +108,7 @@ class Finder:
 
     def _top_level(self, name: str) -> Module | None:
         interpreter = self.site.interpreter
-        found = self._within(name, interpreter.search_path)
+        found = self._within(name, self.path)
         hooked = dict(interpreter.editable_modules).get(name)
         if hooked and not (found and found.path):
             folder, leaf = os.path.split(hooked.removesuffix(os.sep + "__init__.py"))
@@ -82,11 +122,11 @@ class Finder:
             if self.site.view.entries(folder).get(leaf):
                 package = folder + os.sep + leaf
                 if file := self._module_files(package).get("__init__"):
-                    return Module(name, package + os.sep + file, (package,))
+                    return self._module(name, package + os.sep + file, (package,))
                 portions.append(package)
             if file := self._module_files(folder).get(leaf):
-                return Module(name, folder + os.sep + file)
-        return Module(name, None, tuple(portions)) if portions else None
+                return self._module(name, folder + os.sep + file)
+        return self._module(name, None, tuple(portions)) if portions else None
 
     def has_submodule(self, package: Module, leaf: str) -> bool:
         for folder in package.folders:

@@ -85,19 +85,21 @@ class Survey:
 
     def _importing_lines(self, name: str) -> Iterator[ImportStep]:
         site, distribution = self._site, self._site.installed[name]
-        wanted = "|".join(map(re.escape, self._modules))
-        statement = re.compile(
-            rf"\n[ \t]*(?:try: *)?(?:from +(?:{wanted})\b[\w.]* +import"
-            rf"|import +(?:[\w. ]+, *)*(?:{wanted})\b)"
-        )
-        needles = [f" {module}".encode() for module in self._modules]
         for recorded in source_files(site, distribution):
             path = site.path_of(distribution, recorded)
-            data = site.view.read_bytes(path) or b""
-            if any(needle in data for needle in needles):
-                source = ModuleText(data)
-                for found in statement.finditer(source.code):
-                    yield ImportStep(name, site.short(path), source.line(found.start() + 1))
+            for line in lines_importing(site.view.read_bytes(path) or b"", self._modules):
+                yield ImportStep(name, site.short(path), line)
+
+
+def lines_importing(data: bytes, modules: tuple[str, ...]) -> list[int]:
+    if not any(f" {module}".encode() in data for module in modules):
+        return []
+    wanted, source = "|".join(map(re.escape, modules)), ModuleText(data)
+    statement = (
+        rf"\n[ \t]*(?:try: *)?(?:from +(?:{wanted})\b[\w.]* +import"
+        rf"|import +(?:[\w. ]+, *)*(?:{wanted})\b)"
+    )
+    return [source.line(found.start() + 1) for found in re.finditer(statement, source.code)]
 
 
 def _entry_into_last_package(chain: tuple[Location, ...]) -> Location | None:

@@ -120,6 +120,9 @@ class ModuleText:
                         found.add(Statement(start, self.code[start:end]))
         return sorted(found, key=lambda statement: statement.offset)
 
+    def statements(self) -> list[Statement]:
+        return self.statements_with([""])
+
     def line(self, offset: int, line_in_statement: int = 1) -> int:
         """The line in the real file."""
         for _ in range(line_in_statement - 1):

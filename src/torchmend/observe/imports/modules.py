@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from torchmend.model.fault import Lack, LoadFault
 from torchmend.model.record import record
@@ -19,11 +19,13 @@ class Module:
     name: str
     path: str | None = None  # None for a namespace package
     folders: tuple[str, ...] = ()  # where its submodules are
+    program: str | None = None  # the application, plug-in or script whose own code it is
     source: ModuleText | None = None  # None where there is no text to read
     foreign: dict[str, str] = field(default_factory=dict)  # other packages' modules, by alias
     started: bool = False
     raised: Raised | None = None
     outcomes: dict[int, Outcome] = field(default_factory=dict)  # by the statement's offset
+    unbound: dict[str, Raised] = field(default_factory=dict)  # left so by a failure that it caught
 
     def __post_init__(self) -> None:
         self.top = self.name.partition(".")[0]
@@ -54,7 +56,7 @@ class Module:
 class Location:
     module: Module
     offset: int  # of the top-level statement
-    line: int = 1  # within that statement
+    line: int = 1  # within that statement; in the file, if `offset` is 0
 
 
 @record
@@ -73,6 +75,8 @@ class Reason:
         """Those of the exception that Python raises for it."""
         if self.lack in ("package", "module", "file"):
             return MISSING_MODULE
+        if self.lack == "other":
+            return ("SyntaxError", "Exception")
         if self.load and (self.load.kind == "numpy-1" or self.load.family == "torch"):
             return None  # ValueError, OSError or RuntimeError as often as ImportError
         return ("AttributeError" if self.by_attribute else "ImportError", "Exception")
@@ -93,6 +97,21 @@ class Raised(Exception):
         return Raised(
             self.classes, self.reason, (location, *self.chain) if location else self.chain
         )
+
+
+@record
+class Note:
+    """Something in a program's own code that does not stop it for certain.
+
+    - caught: a failure that the program handles
+    - suspected: a failure in code that may not run, or whose handling is unclear
+    - untracked: an import of we know not what
+    - path: a change of the search path to we know not where
+    """
+
+    kind: Literal["caught", "suspected", "untracked", "path"]
+    at: Location
+    raised: Raised | None = None
 
 
 class Undecided(Exception):

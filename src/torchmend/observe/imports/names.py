@@ -197,6 +197,8 @@ class Names:
         full, site = f"{module.name}.{name}", self._finder.site
         if full in self._aliases and module.path:
             return standard_value(site, self._aliases[full])
+        if module.program and name in ("__file__", "__path__"):
+            return (module.path or UNKNOWN) if name == "__file__" else list(module.folders)
         if full == "torch.__version__" and site.torch:
             return installed_text(site.torch.version, "torch", as_version=True)
         is_version = name == "__version__" and "." not in module.name
@@ -300,7 +302,7 @@ class Names:
         source = module.source
         if source is None or source.lazy_from is not None or not source.stars:
             return ABSENT
-        if module.top not in self._finder.followed and not self._absence.dynamic(module.top):
+        if not self._finder.follows(module) and not self._absence.dynamic(module.top):
             return MAYBE  # not worth the reading
         result = ABSENT
         for statement in reversed(source.stars):

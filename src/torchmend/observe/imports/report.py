@@ -91,6 +91,8 @@ class Owners:
                 self._claims.setdefault(module, []).append(package)
 
     def of(self, module: Module) -> str | None:
+        if module.program:
+            return module.program
         claims = self._claims.get(module.top, [])
         only = self._site.installed[claims[0]] if len(claims) == 1 else None
         if only and (only.editable or (module.path or "").startswith(only.location or ())):
@@ -103,7 +105,7 @@ class Owners:
 
     def _step(self, at: Location) -> ImportStep:
         module = at.module
-        line = module.source.line(at.offset, at.line) if module.source else at.line
+        line = module.source.line(at.offset, at.line) if module.source and at.offset else at.line
         file = self._site.short(module.path or module.name)
         return ImportStep(self.of(module) or module.top, file, line)
 
@@ -111,7 +113,9 @@ class Owners:
 def failure_of(finder: Finder, owners: Owners, why: Reason, route: Route) -> ImportFailure | None:
     lack, module, name, provider = why.lack, why.module, why.name, why.distribution
     holder = finder.find(module if lack == "name" else module.rpartition(".")[0])
-    if lack == "name" and holder and holder.is_namespace:
+    if holder and holder.program and lack in ("package", "module", "name"):
+        lack = "module" if lack == "package" else lack
+    elif lack == "name" and holder and holder.is_namespace:
         lack, module, name = "package", f"{module}.{name}", ""
     if lack in ("package", "module") and (installer := finder.installer_of(module)):
         lack, provider = "file", installer

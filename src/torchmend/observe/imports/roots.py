@@ -57,7 +57,7 @@ def _attempt(python: Simulation, target: str) -> Raised | None:
         return None
     try:
         module = python.import_module(name, None)
-        if function_name and (function := _function(module, function_name)):
+        if function_name and (function := function_in(module, function_name)):
             with python.execution.separately():
                 try:
                     python.call(Call(function, Location(module, function.statement.offset)))
@@ -68,7 +68,7 @@ def _attempt(python: Simulation, target: str) -> Raised | None:
     return None
 
 
-def _function(module: object, dotted: str) -> Function | None:
+def function_in(module: object, dotted: str) -> Function | None:
     """A top-level function, or a method written `Class.method`."""
     owner, _, name = dotted.rpartition(".")
     if not isinstance(module, Module) or module.source is None:

@@ -24,6 +24,9 @@ _SETS_VARIABLE = re.compile(r"""viron(?<=environ)(?:\[(?=.*\] *=[^=])|\.setdefau
 _IMPORTED_PACKAGE = re.compile(r"[\n:][ \t]*(?:from|import) +(\w+)")
 _NESTED_IMPORT = re.compile(r"\n[ \t]+import ([\w.]+)(?: as (\w+))?")
 _USE = re.compile(r"""(?<![\w./"'`])\w+((?:\.\w+)+)""")
+_STEERS_IMPORTS = re.compile(r"import|sys\.path|addsitedir|exec_module|find_spec")
+_REFUSES = re.compile(r"raise |assert |exit\(")
+_CALLED = re.compile(r"(?<![\w.])(?<!def )([A-Za-z_][\w.]*)\(")
 _MAX_CALL_DEPTH = 8
 _MAX_FUNCTION_LENGTH = 12_000
 _FromImports = list[tuple[str, str]]  # the module as written, and the names taken from it
@@ -40,7 +43,7 @@ def run_module(system: ImportSystem, module: Module, standard: frozenset[str]) -
     if source is None:
         return
     if module.top not in system.finder.self_contained:
-        system.names.note_variables(_SETS_VARIABLE.findall(source.code))
+        note_variables(system, source)
     imports: _FromImports = []
     for event in _EVENT.finditer(source.code, 0, source.lazy_from or len(source.code)):
         origin, listed, plain = event.groups()
@@ -53,9 +56,7 @@ def run_module(system: ImportSystem, module: Module, standard: frozenset[str]) -
             if origin:
                 _import_from(system, origin, listed, at)
             elif plain:
-                for name, alias in _IMPORTED.findall(plain):
-                    system.import_module(name, at)
-                    _note_import(system, module, name, alias)
+                _import(system, plain, at)
             elif source.lazy_from is None:
                 _run_compound(system, module, source.statement_at(at.offset))
         except Raised:
@@ -64,17 +65,47 @@ def run_module(system: ImportSystem, module: Module, standard: frozenset[str]) -
     _run_suspects(system, module, source, imports, END)
 
 
+def run_plain_import(system: ImportSystem, statement: Statement, at: Location) -> bool:
+    """False if it is another kind of statement."""
+    event = None if ";" in statement.text else _EVENT.match("\n" + statement.text)
+    if event and event[1]:
+        _import_from(system, event[1], event[2], at)
+    elif event and event[3]:
+        _import(system, event[3], at)
+    return bool(event and (event[1] or event[3]))
+
+
+def note_variables(system: ImportSystem, source: ModuleText) -> None:
+    system.names.note_variables(_SETS_VARIABLE.findall(source.code))
+
+
+def note_nested_imports(system: ImportSystem, module: Module, text: str) -> None:
+    """Keep track of what a statement that has run imports."""
+    for name, alias in _NESTED_IMPORT.findall(text):
+        _note_import(system, module, name, alias)
+
+
+def _import(system: ImportSystem, listed: str, at: Location) -> None:
+    for name, alias in _IMPORTED.findall(listed):
+        system.import_module(name, at)
+        if system.finder.has_programs:
+            system.import_module(name.partition(".")[0], at)  # it may have failed since
+        _note_import(system, at.module, name, alias)
+
+
 def _import_from(system: ImportSystem, written: str, listed: str, at: Location) -> None:
     provider = system.import_module(at.module.absolute(written), at)
     if not isinstance(provider, Module):
         return
     own = provider.top == at.module.top
-    if own and not provider.folders:
+    if own and not provider.folders and not provider.unbound:
         return
     trusted = own and not (provider.source and provider.source.lazy_from)
     for name, alias in _IMPORTED.findall(listed):
         if not name:
             continue
+        if cause := provider.unbound.get(name):
+            raise Raised(("ImportError", "Exception"), cause.reason, (at, *cause.chain))
         if system.finder.has_submodule(provider, name):
             system.import_module(f"{provider.name}.{name}", at)
             if not own:
@@ -96,8 +127,7 @@ def _run_compound(system: ImportSystem, module: Module, statement: Statement) ->
     text = running_text(text) if "def " in text else text
     if _imports_or_raises(text) and not _imports_only_itself(system, module, text):
         _run(system, module, statement)
-        for name, alias in _NESTED_IMPORT.findall(text):
-            _note_import(system, module, name, alias)
+        note_nested_imports(system, module, text)
 
 
 def _imports_only_itself(system: ImportSystem, module: Module, text: str) -> bool:
@@ -168,6 +198,8 @@ def is_worth_calling(frame: Frame, function: Function, value_needed: bool) -> bo
     text, name = function.statement.text, function.name.lower()
     if frame.depth >= _MAX_CALL_DEPTH or len(text) > _MAX_FUNCTION_LENGTH:
         return False
+    if function.module.program and frame.module.program:
+        return value_needed or _may_fail(frame.system, function)
     if any(word in name for word in guards("words")):
         return True
     if function.module.top != frame.module.top:
@@ -179,6 +211,10 @@ def _may_fail(system: ImportSystem, function: Function) -> bool:
     """Whether the function's text imports, refuses a version or uses an absent name."""
     if function.may_fail is None:
         text = function.statement.text
+        if function.module.program:
+            function.may_fail = False  # for a function that calls itself
+            function.may_fail = not text or may_matter(system, function.module, text)
+            return function.may_fail
         function.may_fail = bool(
             not text
             or _IMPORTS.search(text)
@@ -186,6 +222,29 @@ def _may_fail(system: ImportSystem, function: Function) -> bool:
             or _absent_uses(system, text, function.module.foreign)
         )
     return function.may_fail
+
+
+def may_matter(system: ImportSystem, module: Module, text: str) -> bool:
+    """Whether a piece of a program imports or steers imports, itself or through what it calls."""
+    if _STEERS_IMPORTS.search(text) or ("version" in text and _REFUSES.search(text)):
+        return True
+    callees = (_own_function(system, module, name) for name in dict.fromkeys(_CALLED.findall(text)))
+    risky = any(callee and _may_fail(system, callee) for callee in callees)
+    return risky or bool(_absent_uses(system, text, module.foreign))
+
+
+def _own_function(system: ImportSystem, module: Module, dotted: str) -> Function | None:
+    first, *attributes = dotted.split(".")
+    if first in _BUILTINS or first in system.finder.standard or first in ("self", "torch"):
+        return None
+    value = system.names.value(module, first)
+    for attribute in attributes:
+        if not isinstance(value, Module) or not value.program:
+            return None
+        value = system.finder.find(f"{value.name}.{attribute}") or system.names.value(
+            value, attribute
+        )
+    return value if isinstance(value, Function) and value.module.program else None
 
 
 def _absent_uses(system: ImportSystem, text: str, foreign: dict[str, str]) -> list[str]:

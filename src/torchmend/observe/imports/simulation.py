@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from torchmend.model.fault import LoadFault
-from torchmend.observe.imports import calls, scan, statements
+from torchmend.observe.imports import calls, program_scan, scan, statements
 from torchmend.observe.imports.absence import Absence
 from torchmend.observe.imports.compiled import fatal, load_failure
 from torchmend.observe.imports.execution import Execution
@@ -75,6 +75,8 @@ class Simulation:
 
     def import_name(self, module: Value, name: str, at: Location) -> None:
         """Do what `from module import name` does once the module has run."""
+        if isinstance(module, Module) and (cause := module.unbound.get(name)):
+            raise Raised(("ImportError", "Exception"), cause.reason, (at, *cause.chain))
         if not isinstance(module, Module) or (module.top == at.module.top and module.is_compiled):
             self.execution.doubt()
         elif module.folders and self.finder.has_submodule(module, name):
@@ -85,12 +87,21 @@ class Simulation:
                 self.execution.fail(Reason("name", module.name, name), at)
             self.execution.doubt(found is MAYBE or found is ABSENT)
 
+    def run_file(self, module: Module, at: Location | None) -> None:
+        """Run a module that the finder has made from a location."""
+        if module.folders:
+            self._imported[module.name] = module
+        self._run(module, at)
+        if module.raised and at not in self.execution.ignored:
+            raise module.raised.through(at)
+
     def ignore_failure_at(self, location: Location) -> None:
         """Disbelieve the failure of this line, and let whatever it stopped run again."""
         self.execution.ignore(location)
         for module in self.finder.modules.values():
             if module and module.raised and location in module.raised.chain:
                 module.started, module.raised, module.outcomes = False, None, {}
+                module.unbound.clear()
                 self.names.forget(module)
 
     def outcome(self, module: Module, statement: Statement) -> Outcome:
@@ -108,7 +119,7 @@ class Simulation:
         return calls.call_function(caller or Frame(self, call.at.module, call.at.offset, END), call)
 
     def _run(self, module: Module, at: Location | None) -> None:
-        wanted = module.top in self.finder.followed and len(self._chain) < _MAX_IMPORT_DEPTH
+        wanted = self.finder.follows(module) and len(self._chain) < _MAX_IMPORT_DEPTH
         if wanted and not module.started:
             module.started = True
             if module.top in self._trusted:
@@ -117,7 +128,11 @@ class Simulation:
             depth, doubts = len(self._chain), self.execution.doubts
             self._chain += [at] if at else []
             try:
-                scan.run_module(self, module, self._passed_over)
+                source = self.finder.read(module) if module.program else None
+                if source and source.lazy_from is None:
+                    program_scan.run_module(self, module, source)
+                else:
+                    scan.run_module(self, module, self._passed_over)
             except Raised as raised:
                 module.raised = raised.through(None)
                 self._forget_imports(module)
@@ -126,15 +141,18 @@ class Simulation:
                 self.execution.restore_doubts(doubts)
 
     def _forget_imports(self, failed: Module) -> None:
-        """What was imported while it ran must now fail with it."""
+        """Each root has a process of its own. Programs share one, in which submodules stay."""
         below = failed.name + "."
         self._imported.pop(failed.name, None)
-        for name in [name for name in self._imported if name.startswith(below)]:
-            del self._imported[name]
+        for name in [] if self.finder.has_programs else list(self._imported):
+            if name.startswith(below):
+                del self._imported[name]
 
     def _missing(self, name: str, parent: Module | None, leaf: str, at: Location | None) -> Value:
         # A package's faults against itself are damage, which its RECORD shows better.
-        foreign = at and at.module.top != name.partition(".")[0]
+        foreign = at and (at.module.program or at.module.top != name.partition(".")[0])
+        if at and not foreign and self.finder.has_programs and self.finder.installer_of(name):
+            return self.execution.fail(Reason("module", name), at)
         certain = self.absence.lacks_module(parent, leaf) if parent else self.finder.sees_everything
         if at and foreign and certain:
             reason = Reason("module" if parent and parent.path else "package", name)

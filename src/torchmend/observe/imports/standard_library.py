@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 from torchmend.model.versions import normalize_name, satisfies
-from torchmend.observe.imports import data
+from torchmend.observe.imports import data, paths
 from torchmend.observe.imports.constants import NOT_FOUND
 from torchmend.observe.imports.frames import ImportSystem
-from torchmend.observe.imports.modules import Location, Module, Reason
+from torchmend.observe.imports.modules import Location, Module, Note, Reason
 from torchmend.observe.imports.values import (
     ABSENT,
     MAYBE,
@@ -30,10 +31,9 @@ _TYPES = {kind.__name__: kind for kind in (str, int, bool, tuple, list, dict)}
 _USUALLY_SET = re.compile(r"PATH|HOME|DIR|CUDA|ROCM|USER|TEMP|TMP|LANG|APPDATA|RANK|^CC$|^CXX$")
 
 
-def is_modelled(name: str) -> bool:
-    return (
-        name in _MODELS or name in _CONVERSIONS or name.removeprefix("operator.") in _OPERATOR_NAMES
-    )
+def is_modelled(name: str, module: Module) -> bool:
+    known = name in _MODELS or name in _CONVERSIONS or (module.program and name in paths.MODELS)
+    return bool(known) or name.removeprefix("operator.") in _OPERATOR_NAMES
 
 
 def call(
@@ -46,6 +46,9 @@ def call(
     result = UNKNOWN
     if name in _MODELS and keywords.keys() <= {"default", "package", "hint"}:
         result = _MODELS[name](system, at, *arguments, *keywords.values())
+    elif name in paths.MODELS and keywords.keys() <= {"recursive", "submodule_search_locations"}:
+        with suppress(TypeError):  # a call with arguments that the real function refuses too
+            result = paths.MODELS[name](system, at, *arguments)
     elif name in _CONVERSIONS and not keywords:
         result = data.apply(_CONVERSIONS[name], *arguments)
     elif name.removeprefix("operator.") in _OPERATOR_NAMES and len(arguments) == 2:
@@ -73,7 +76,11 @@ def _import_module(
 ) -> Value:
     if isinstance(name, str) and name.startswith(".") and isinstance(package, str):
         name = Module(package, folders=("",)).absolute(name)
-    if not isinstance(name, str) or not re.fullmatch(r"\w+(\.\w+)*", name):
+    # A plug-in's name is its folder's, or even its whole path.
+    valid = r"[^.]+(\.[^.]+)*" if at.module.program else r"\w+(\.\w+)*"
+    if not isinstance(name, str) or not re.fullmatch(valid, name):
+        if at.module.program:
+            system.execution.note(Note("untracked", at))
         return UNKNOWN
     return system.import_module(name, at)
 
@@ -81,6 +88,8 @@ def _import_module(
 def _dunder_import(
     system: ImportSystem, at: Location, name: Value = UNKNOWN, *rest: Value
 ) -> Value:
+    if rest and at.module.program:
+        system.execution.note(Note("untracked", at))
     module = UNKNOWN if rest else _import_module(system, at, name)
     return system.finder.find(module.top) if isinstance(module, Module) else UNKNOWN
 
@@ -91,7 +100,8 @@ def _version(system: ImportSystem, at: Location, name: Value = UNKNOWN, *rest: V
     name = normalize_name(name)
     if name in system.finder.installed:
         return data.installed_text(system.finder.site.installed[name].version, name)
-    return system.execution.throw(NOT_FOUND, None, at)
+    reason = Reason("version", "", distribution=name) if at.module.program else None
+    return system.execution.throw(NOT_FOUND, reason, at)
 
 
 def _metadata(system: ImportSystem, at: Location, *arguments: Value) -> Value:

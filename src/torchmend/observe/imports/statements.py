@@ -2,37 +2,30 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from torchmend.knowledge.imports import guards
-from torchmend.model.versions import numbers
+from torchmend.observe.imports import simple_statements
 from torchmend.observe.imports.blocks import always_raises, bound_names, walk_scope
 from torchmend.observe.imports.expressions import assign, evaluate, forget, run_for_effect
 from torchmend.observe.imports.frames import Frame
 from torchmend.observe.imports.module_text import Statement, parse, with_hollow_functions
-from torchmend.observe.imports.modules import Outcome, Raised, Undecided
+from torchmend.observe.imports.modules import Note, Outcome, Raised, Undecided
+from torchmend.observe.imports.simple_statements import Returned
 from torchmend.observe.imports.values import (
     MAYBE,
     OBJECT,
     UNKNOWN,
     Class,
-    Function,
-    StandardName,
     Value,
-    resolved,
     truth,
 )
 
 _LONG_STATEMENT = 1500
 _MAX_ITERATIONS = 40
-_SURE_IN_STDLIB = re.compile(r"(?:importlib|os|sys|warnings|logging|functools|operator)\b")
-
-
-class Returned(Exception):
-    def __init__(self, value: Value) -> None:
-        self.value = value
+_MAX_ITERATIONS_IN_A_PROGRAM = 400  # some import every file of a large folder
 
 
 class _Break(Exception): ...
@@ -59,10 +52,34 @@ def run_top_level(frame: Frame, statement: Statement, outcome: Outcome) -> None:
     outcome.body, outcome.check = body, frame.execution.check
 
 
-def run_block(frame: Frame, body: Iterable[ast.stmt]) -> None:
-    for node in body:
+def run_block(frame: Frame, body: list[ast.stmt]) -> None:
+    for position, node in enumerate(body):
         frame.execution.step()
-        _RUNNERS.get(type(node), _leave_undecided)(frame, node)
+        try:
+            _RUNNERS.get(type(node), _leave_undecided)(frame, node)
+        except Undecided:
+            _explore(frame, body[position + 1 :])
+            raise
+
+
+def _explore(frame: Frame, body: list[ast.stmt]) -> None:
+    """A program's own code that may or may not run is tried, to see whether that matters."""
+    if not frame.module.program or not body:
+        return
+    execution, trial = frame.execution, frame.nested()
+    start, doubts, trial.handling = len(execution.notes), execution.doubts, frame.handling
+    try:
+        with suppress(Undecided, Returned, _Break, _Continue):
+            run_block(trial, body)
+    except Raised as raised:
+        _suspect(frame, body[0], raised)
+    execution.withdraw_notes(start, lambda note: note.kind == "caught")
+    execution.restore_doubts(doubts)
+
+
+def _suspect(frame: Frame, node: ast.stmt, raised: Raised) -> None:
+    if frame.module.program and raised.reason:
+        frame.execution.note(Note("suspected", frame.at(node), raised))
 
 
 def _mark_unclear(frame: Frame, body: list[Any]) -> None:
@@ -75,71 +92,17 @@ def _mark_unclear(frame: Frame, body: list[Any]) -> None:
 
 def _leave_undecided(frame: Frame, node: Any) -> None:
     """Go on after a statement that we cannot run; raises Undecided if it may have jumped."""
+    if isinstance(node, ast.If):
+        _explore(frame, node.body)
+        _explore(frame, node.orelse)
     _mark_unclear(frame, [node])
+    if isinstance(node, ast.For | ast.While):
+        _explore(frame, node.body)
     loop = isinstance(node, ast.For | ast.While)
     kinds = {type(inner) for inner in walk_scope([node])}
     if ast.Return in kinds or (not loop and kinds & {ast.Break, ast.Continue}):
         raise Undecided
     frame.execution.doubt(bool(kinds & {ast.Raise, ast.Import, ast.ImportFrom, ast.Assert}))
-
-
-def _import(frame: Frame, node: ast.Import) -> None:
-    system, at = frame.system, frame.at(node)
-    for alias in node.names:
-        if not frame.is_lazy:
-            module = system.import_module(alias.name, at)
-            frame.execution.doubt(
-                isinstance(module, StandardName) and not _SURE_IN_STDLIB.match(alias.name)
-            )
-        bound = alias.name if alias.asname else alias.name.partition(".")[0]
-        frame.names[alias.asname or bound] = system.names.imported(bound, None, at)
-
-
-def _import_from(frame: Frame, node: ast.ImportFrom) -> None:
-    system, at, lazy = frame.system, frame.at(node), frame.is_lazy
-    origin = frame.module.absolute("." * node.level + (node.module or ""))
-    module = None if lazy else system.import_module(origin, at)
-    for alias in node.names:
-        if alias.name != "*":
-            if not lazy and not (
-                isinstance(module, StandardName) and _SURE_IN_STDLIB.match(origin)
-            ):
-                system.import_name(module, alias.name, at)
-            bound = system.names.imported(origin, alias.name, at, lazy)
-            frame.names[alias.asname or alias.name] = bound
-
-
-def _assign(frame: Frame, node: ast.Assign) -> None:
-    value = evaluate(frame, node.value)
-    for target in node.targets:
-        assign(frame, target, value)
-
-
-def _annotated_assign(frame: Frame, node: ast.AnnAssign) -> None:
-    if node.value:
-        assign(frame, node.target, evaluate(frame, node.value))
-    elif isinstance(node.target, ast.Name):
-        frame.names.setdefault(node.target.id, MAYBE)
-    if not frame.depth:
-        _evaluate_annotations(frame, [node.annotation])
-
-
-def _evaluate_annotations(frame: Frame, annotations: Iterable[ast.expr | None]) -> None:
-    source = frame.module.source
-    postponed = source is None or source.postpones_annotations
-    if not postponed and (3,) < numbers(frame.system.finder.site.interpreter.version) < (3, 14):
-        for annotation in filter(None, annotations):
-            run_for_effect(frame, annotation)
-
-
-def _augmented_assign(frame: Frame, node: ast.AugAssign) -> None:
-    run_for_effect(frame, node.value)
-    forget(frame, node.target)
-
-
-def _delete(frame: Frame, node: ast.Delete) -> None:
-    for target in node.targets:
-        forget(frame, target)
 
 
 def _if(frame: Frame, node: ast.If) -> None:
@@ -157,7 +120,8 @@ def _if(frame: Frame, node: ast.If) -> None:
 
 def _for(frame: Frame, node: ast.For) -> None:
     items = evaluate(frame, node.iter)
-    if not isinstance(items, list | tuple | dict) or len(items) > _MAX_ITERATIONS:
+    limit = _MAX_ITERATIONS_IN_A_PROGRAM if frame.module.program else _MAX_ITERATIONS
+    if not isinstance(items, list | tuple | dict) or len(items) > limit:
         _leave_undecided(frame, node)
         return
     try:
@@ -173,13 +137,21 @@ def _for(frame: Frame, node: ast.For) -> None:
 
 
 def _try(frame: Frame, node: ast.Try) -> None:
-    execution, doubts = frame.execution, frame.execution.doubts
+    execution, doubts, notes = frame.execution, frame.execution.doubts, len(frame.execution.notes)
     # Where every handler raises again, it does not matter which one runs.
     recovers = not all(always_raises(handler.body) for handler in node.handlers)
     try:
-        run_block(frame, node.body)
+        try:
+            run_block(frame, node.body)
+        finally:
+            if recovers and len(execution.notes) > notes:
+                execution.withdraw_notes(notes, lambda note: _would_catch(frame, node, note))
     except Raised as raised:
-        if execution.doubts != doubts or not _handle(frame, node, raised):
+        # After a doubtful step, another exception may have come first. In a program that makes no
+        # difference if ours is caught too.
+        caught = frame.module.program and _is_caught(frame, node, raised)
+        if (execution.doubts != doubts and not caught) or not _handle(frame, node, raised):
+            _suspect(frame, node, raised)
             _leave_undecided(frame, node)
         if not recovers:
             raise Raised(None, raised.reason, raised.chain) from None
@@ -189,10 +161,21 @@ def _try(frame: Frame, node: ast.Try) -> None:
         raise
     else:
         if execution.doubts != doubts and recovers:
+            _explore(frame, node.orelse)
             _leave_undecided(frame, node)
         else:
             run_block(frame, node.orelse)
     run_block(frame, node.finalbody)
+
+
+def _would_catch(frame: Frame, node: ast.Try, note: Note) -> bool:
+    suspected = note.raised if note.kind == "suspected" else None
+    return suspected is not None and _is_caught(frame, node, suspected)
+
+
+def _is_caught(frame: Frame, node: ast.Try, raised: Raised) -> bool:
+    types = (handler.type for handler in node.handlers)
+    return any(kind is None or _catches(evaluate(frame, kind), raised) for kind in types)
 
 
 def _handle(frame: Frame, node: ast.Try, raised: Raised) -> bool:
@@ -204,6 +187,8 @@ def _handle(frame: Frame, node: ast.Try, raised: Raised) -> bool:
         if catches:
             if handler.name:
                 frame.names[handler.name] = OBJECT
+            if frame.module.program and raised.reason:
+                frame.execution.note(Note("caught", frame.at(node), raised))
             outer, frame.handling = frame.handling, raised
             try:
                 run_block(frame, handler.body)
@@ -224,29 +209,6 @@ def _catches(caught: Value, raised: Raised) -> bool | None:
     return caught.lineage[0] in (*raised.classes, "BaseException")
 
 
-def _raise(frame: Frame, node: ast.Raise) -> None:
-    handling = frame.handling
-    named = node.exc.func if isinstance(node.exc, ast.Call) else node.exc
-    kind = evaluate(frame, named) if named else OBJECT
-    classes = kind.lineage if isinstance(kind, Class) else None
-    if handling and handling.reason:
-        # The new message only rewords the failure that was caught.
-        raise Raised(
-            handling.classes if kind is OBJECT else classes, handling.reason, handling.chain
-        )
-    frame.execution.throw(classes, frame.refusal, frame.at(node))
-    raise Undecided
-
-
-def _assert(frame: Frame, node: ast.Assert) -> None:
-    frame.execution.note_check(None)
-    holds = truth(evaluate(frame, node.test))
-    if holds is False:
-        refusal = frame.execution.check
-        frame.execution.throw(("AssertionError", "Exception"), refusal, frame.at(node))
-    frame.execution.doubt(not holds)
-
-
 def _with(frame: Frame, node: ast.With) -> None:
     """A context manager may swallow an exception, unless we know it."""
     for item in node.items:
@@ -256,27 +218,12 @@ def _with(frame: Frame, node: ast.With) -> None:
     if all(manager.rpartition(".")[2] in guards("contexts") for manager in managers):
         run_block(frame, node.body)
         return
-    with suppress(Raised):
+    try:
         run_block(frame, node.body)
+    except Raised as raised:
+        if not any(manager.endswith("suppress") for manager in managers):
+            _suspect(frame, node, raised)
     _leave_undecided(frame, node)
-
-
-def _function(frame: Frame, node: ast.FunctionDef) -> None:
-    arguments = node.args
-    for part in (*arguments.defaults, *arguments.kw_defaults):
-        if part:
-            run_for_effect(frame, part)
-    parameters = (*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs)
-    _evaluate_annotations(frame, [*(each.annotation for each in parameters), node.returns])
-    statement = Statement(frame.offset, "")
-    frame.names[node.name] = Function(frame.module, node.name, statement, node, frame.scopes)
-    _decorate(frame, node)
-
-
-def _decorate(frame: Frame, node: ast.FunctionDef | ast.ClassDef) -> None:
-    for decorator in node.decorator_list:
-        call = ast.copy_location(ast.Call(decorator, [ast.Constant(...)], []), decorator)
-        run_for_effect(frame, call)
 
 
 def _class(frame: Frame, node: ast.ClassDef) -> None:
@@ -284,11 +231,7 @@ def _class(frame: Frame, node: ast.ClassDef) -> None:
         run_for_effect(frame, part)
     run_block(frame.nested(), node.body)
     frame.names[node.name] = Class(None)
-    _decorate(frame, node)
-
-
-def _return(frame: Frame, node: ast.Return) -> None:
-    raise Returned(resolved(evaluate(frame, node.value)) if node.value else None)
+    simple_statements.decorate(frame, node)
 
 
 def _jump(frame: Frame, node: ast.stmt) -> None:
@@ -296,22 +239,12 @@ def _jump(frame: Frame, node: ast.stmt) -> None:
 
 
 _RUNNERS: dict[type, Callable[[Frame, Any], None]] = {
-    ast.Import: _import,
-    ast.ImportFrom: _import_from,
-    ast.Expr: lambda frame, node: run_for_effect(frame, node.value),
-    ast.Assign: _assign,
-    ast.AnnAssign: _annotated_assign,
-    ast.AugAssign: _augmented_assign,
-    ast.Delete: _delete,
+    **simple_statements.RUNNERS,
     ast.If: _if,
     ast.For: _for,
     ast.Try: _try,
-    ast.Raise: _raise,
-    ast.Assert: _assert,
     ast.With: _with,
-    ast.FunctionDef: _function,
     ast.ClassDef: _class,
-    ast.Return: _return,
     ast.Break: _jump,
     ast.Continue: _jump,
 }

@@ -4,6 +4,7 @@ import ast
 import enum
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import PurePath
 from typing import Any
 
 from packaging.version import Version
@@ -14,7 +15,7 @@ from torchmend.observe.imports.modules import Location, Module, Reason
 
 Value = Any
 Scope = dict[str, Value]
-_SCALARS = (str, int, float, type(None), Version)
+_SCALARS = (str, int, float, type(None), Version, PurePath)
 
 
 class Unclear(enum.Enum):
@@ -60,6 +61,13 @@ class Call:
     at: Location
     arguments: tuple[Value, ...] = ()
     keywords: Scope = field(default_factory=dict)
+
+
+@record
+class FileSpec:
+    """What `importlib.util.spec_from_file_location` returns."""
+
+    module: Module
 
 
 @record
