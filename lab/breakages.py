@@ -24,7 +24,7 @@ from lab.markdown import table as markdown_table
 
 # (kind, subject, detail). The first two kinds are those that packages can mend.
 Change = tuple[str, str, str]
-_KINDS = {"uninstall": 9, "release": 8, "commit": 3, "delete": 1}
+_KINDS = {"uninstall": 8, "release": 8, "commit": 3, "delete": 1}
 _DATES = ("2022-12-01", "2023-06-01", "2024-01-01", "2024-07-01", "2099-01-01", "2099-01-01")
 _KEPT = re.compile(r"torch$|nvidia-|triton|pip$")
 _IMPORTED = re.compile(r"^import time:.*\| +(\w+)", re.M)
@@ -102,7 +102,7 @@ def _score_fix(app: ComfyUI, changes: list[Change], before: dict[str, bool]) -> 
 
 def _draw(healthy: ComfyUI, packs: str, chance: random.Random) -> Iterator[Change]:
     repositories = [*table()["application"], *table()[packs]]
-    for kind in chance.choices(list(_KINDS), list(_KINDS.values()), k=chance.choice((1, 1, 2))):
+    for kind in chance.choices(list(_KINDS), list(_KINDS.values()), k=chance.choice((2, 3))):
         if kind == "commit":
             others = table()["other_commits"]
             movable = [name for name in repositories if name in others]
@@ -112,9 +112,23 @@ def _draw(healthy: ComfyUI, packs: str, chance: random.Random) -> Iterator[Chang
             folder = healthy.nodes / chance.choice(repositories[1:]).partition("/")[2]
             shallow = sorted([*folder.glob("*.py"), *folder.glob("*/*.py")])
             yield kind, chance.choice(shallow).relative_to(healthy.nodes).as_posix(), ""
+        elif kind == "release":
+            # Packages that many others require are the ones that installs move.
+            imported = _imported_packages(healthy)
+            wanted = [name for name in _required(healthy) if name in imported]
+            yield kind, chance.choice(wanted), chance.choice(_DATES)
         else:
-            package = chance.choice(_imported_packages(healthy))
-            yield kind, package, chance.choice(_DATES) if kind == "release" else ""
+            # Without a package of ComfyUI's own no pack is even tried, so those are drawn seldom.
+            own = _imported_packages(healthy, "--disable-all-custom-nodes")
+            others = [name for name in _imported_packages(healthy) if name not in own]
+            yield kind, chance.choice(own if chance.random() < 0.12 else others), ""
+
+
+def _required(app: ComfyUI) -> list[str]:
+    """A name for each line of ComfyUI's and the packs' requirements."""
+    files = [app.folder / "requirements.txt", *sorted(app.nodes.glob("*/requirements.txt"))]
+    text = "\n".join(file.read_text(encoding="utf-8") for file in files)
+    return re.findall(r"(?m)^[\w.-]+", text.lower().replace("_", "-"))
 
 
 def _apply(app: ComfyUI, kind: str, subject: str, detail: str) -> None:
@@ -129,11 +143,13 @@ def _apply(app: ComfyUI, kind: str, subject: str, detail: str) -> None:
         (app.nodes / subject).unlink(missing_ok=True)
 
 
-def _imported_packages(app: ComfyUI) -> list[str]:
+def _imported_packages(app: ComfyUI, *options: str) -> list[str]:
     """Those that a real start imports: changing any other breaks nothing."""
 
     def find() -> list[str]:
-        modules = set(_IMPORTED.findall(app.start(variables={"PYTHONPROFILEIMPORTTIME": "1"}).log))
+        modules = set(
+            _IMPORTED.findall(app.start(*options, variables={"PYTHONPROFILEIMPORTTIME": "1"}).log)
+        )
         names = {
             found.name.lower().replace("_", "-")
             for found in importlib.metadata.distributions(path=[str(app.env.site_packages)])
@@ -141,7 +157,7 @@ def _imported_packages(app: ComfyUI) -> list[str]:
         }
         return sorted(name for name in names if not _KEPT.match(name))
 
-    return _remembered(app, "imported packages", find)
+    return _remembered(app, " ".join(["imported packages", *options]), find)
 
 
 def _remembered(app: ComfyUI, key: str, compute: Callable[[], Any]) -> Any:
