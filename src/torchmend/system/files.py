@@ -43,13 +43,17 @@ class FileView:
         self.opened_ns = time.time_ns()
 
     def entries(self, folder: str) -> Mapping[str, bool]:
-        """The names in a folder, each with whether it is a folder itself. Dead links are none."""
+        """The names in a folder, each with whether it is a folder itself."""
         self.note(folder)
         if folder not in self._listings:
             self._listings[folder] = self._list(folder)
-        for link in self._links.get(folder, ()):
-            self.note(link)  # its target can vanish while the folder stays as it is
         return self._listings[folder]
+
+    def dead_links(self, folder: str) -> set[str]:
+        """The entries that lead nowhere, as uv leaves them when its cache is cleaned."""
+        self.entries(folder)
+        links = self._links.get(folder, ())
+        return {name for name in links if self.size(os.path.join(folder, name)) is None}
 
     def is_dir(self, path: str) -> bool:
         return self._kind(path) is True
@@ -139,9 +143,7 @@ class FileView:
         try:
             with os.scandir(folder) as scan:
                 found = list(scan)
-            if links := [entry.path for entry in found if entry.is_symlink()]:
-                self._links[folder] = links
-                found = [each for each in found if not each.is_symlink() or identity(each.path)]
+            self._links[folder] = [entry.name for entry in found if entry.is_symlink()]
             return dict(sorted((entry.name, _is_folder(entry)) for entry in found))
         except (OSError, ValueError):
             return {}

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from torchmend.knowledge.stack import belongs_to_stack, flavours
 from torchmend.model.environment import Distribution, FileFault
@@ -39,12 +40,14 @@ def _faults(site: Site, examined: list[Distribution]) -> Iterator[FileFault]:
     for name, files in code.items():
         for path, recorded in files.items():
             claims.setdefault(path, []).append((name, recorded))
+    dead_links = cache(site.view.dead_links)
     for name, files in code.items():
         missing, damaged = [], []
         overwritten: dict[str, list[str]] = {}
         for path, recorded in files.items():
             folder, _, file_name = path.rpartition(os.sep)
-            if file_name not in site.view.entries(folder) and not site.view.find(folder, file_name):
+            is_listed = file_name in site.view.entries(folder) or site.view.find(folder, file_name)
+            if not is_listed or file_name in dead_links(folder):
                 missing.append(recorded.path)
             elif len(claims[path]) > 1 or _LIBRARY.search(file_name):
                 size = site.view.size(path)

@@ -164,7 +164,8 @@ class Finder:
     def _module_files(self, folder: str) -> dict[str, str]:
         """Compiled code comes before source, and source before bytecode."""
         if folder not in self._files:
-            names = self.site.view.entries(folder)
+            dead = self.site.view.dead_links(folder)
+            names = [name for name in self.site.view.entries(folder) if name not in dead]
             files = {name[:-4]: name for name in names if name.endswith(".pyc")}
             files |= {name[:-3]: name for name in names if name.endswith(".py")}
             files |= {name.partition(".")[0]: name for name in names if name.endswith(_COMPILED)}
