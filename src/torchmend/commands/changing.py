@@ -13,6 +13,7 @@ from torchmend.commands.output.outcome import (
     closing_lines,
     outcome_data,
     outline_lines,
+    preview_lines,
     proposal_lines,
     step_lines,
 )
@@ -38,7 +39,7 @@ _SWITCHES = {
 
 
 def add_change_options(parser: argparse.ArgumentParser) -> None:
-    options.add(parser, "--python", "--yes", "--json", "--test", "--timeout")
+    options.add(parser, "--python", "--yes", "--json", "--test", "--timeout", "--no-start")
     for flag, meaning in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=meaning)
     meaning = "run nothing; go by the files alone"
@@ -79,10 +80,16 @@ class Terminal(Dialogue):
         if self._arguments.json:
             show_json(outcome_data(outcome))
         else:
+            if outcome.status == "planned" and getattr(self._arguments, "preview", False):
+                return self._finish_preview(outcome)
             if outcome.status == "planned":
                 show(["", *outline_lines(outcome, self._snapshot)])
             notes = tuple(note for note in outcome.notes if note not in self._told)
             show(closing_lines(replace(outcome, notes=notes), when_unchanged))
+        return 0 if outcome.ok else 1
+
+    def _finish_preview(self, outcome: Outcome) -> int:
+        show(preview_lines(outcome))
         return 0 if outcome.ok else 1
 
     def may_download(self, outline: Outcome) -> bool:

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Collection, Sequence
 
+from torchmend.commands import options
 from torchmend.commands.changing import Terminal, add_change_options, options_from
 from torchmend.mend.fix import run_fix
 from torchmend.mend.options import Dialogue, as_list
@@ -15,12 +16,15 @@ from torchmend.observe.snapshots import PathText
 def fix(
     python: PathText | None = None,
     *,
+    program: PathText | None = None,
     only: Collection[str] = (),
+    disable: Collection[str] = (),
     dry_run: bool = False,
     allow_community: bool = False,
     allow_shared_base: bool = False,
     hold: bool = False,
     verify: bool = True,
+    start: bool = False,
     test: str | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
     allow_breaking: bool = False,
@@ -33,18 +37,28 @@ def fix(
     """Mend the errors of an environment, or the findings with the codes in `only`. Never prompts.
 
     The arguments are the flags of `torchmend fix`. Unless `ok`, the outcome says what is left.
-    Raises InputError if an argument is unusable.
+    An application is started only with `start`. Raises InputError if an argument is unusable.
     """
     return _fix(argparse.Namespace(**locals()), Dialogue(progress))
 
 
 def _fix(given: argparse.Namespace, dialogue: Dialogue) -> Outcome:
     codes = [code for listed in as_list(given.only) for code in listed.split(",")]
-    return run_fix(locate(given.python), codes, options_from(given), dialogue)
+    return run_fix(
+        locate(given.python, given.program),
+        codes,
+        as_list(given.disable),
+        options_from(given),
+        dialogue,
+    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add(parser, "program")
     add_change_options(parser)
+    parser.add_argument(
+        "--disable", metavar="NAME", action="append", default=[], help="switch this plug-in off"
+    )
     parser.add_argument(
         "--only",
         metavar="CODE",

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from torchmend.commands.output.console import show
 from torchmend.commands.output.outcome import exact_requirement
 from torchmend.knowledge.builds import torch_index
 from torchmend.mend.install import run_install, target_snapshot
-from torchmend.mend.options import Dialogue
+from torchmend.mend.options import Dialogue, as_list
 from torchmend.model.about import DEFAULT_TIMEOUT_S
 from torchmend.model.errors import InputError, TorchmendError
 from torchmend.model.plan import Outcome, Pin, Plan, Progress
@@ -33,10 +34,12 @@ def install(
     *,
     requirements: Sequence[PathText] = (),
     dry_run: bool = False,
+    preview: bool = False,
     allow_community: bool = False,
     allow_shared_base: bool = False,
     hold: bool = False,
     verify: bool = True,
+    start: bool = False,
     test: str | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
     allow_breaking: bool = False,
@@ -60,8 +63,13 @@ def install(
 
 def _install(given: argparse.Namespace, dialogue: Dialogue) -> Outcome:
     located, snapshot = _target(given)
-    wanted = given.packages, given.requirements
-    return run_install(located, snapshot, *wanted, options_from(given), dialogue)
+    packages = [
+        each
+        for each in as_list(given.packages)
+        if not (located and os.path.abspath(each) == located.program)
+    ]
+    wanted = packages, given.requirements
+    return run_install(located, snapshot, *wanted, options_from(given), dialogue, given.preview)
 
 
 def _target(given: argparse.Namespace) -> tuple[Located | None, Snapshot]:
@@ -70,10 +78,21 @@ def _target(given: argparse.Namespace) -> tuple[Located | None, Snapshot]:
         raise InputError("--platform and --python-version describe another machine: drop --python.")
     if elsewhere and not given.dry_run:
         raise InputError("--platform and --python-version only plan: add --dry-run.")
-    located = None if elsewhere else locate(given.python)
+    if given.preview and given.dry_run:
+        raise InputError("--preview downloads and --dry-run does not: give one of them.")
+    plugins = [each for each in as_list(given.packages) if _is_plugin(each)]
+    if len(plugins) > 1:
+        raise InputError("Name one plug-in's folder at a time.")
+    located = None if elsewhere else locate(given.python, next(iter(plugins), None))
     found = collect(located) if located else target_snapshot(given.platform, given.python_version)
     machine = with_stated_facts(found.machine, given.gpu, given.driver)
     return located, replace(found, machine=machine)
+
+
+def _is_plugin(path: str) -> bool:
+    """A bare name means the package of that name, even beside such a folder."""
+    is_path = bool(os.path.dirname(path)) or path == "."
+    return is_path and os.path.isfile(os.path.join(path, "__init__.py"))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -81,7 +100,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "packages",
         metavar="PACKAGE",
         nargs="*",
-        help="a name, a requirement such as torch==2.8.0+cu128, or a wheel's path or URL",
+        help="a name, a requirement such as torch==2.8.0, a wheel's path or URL, or a plug-in",
     )
     parser.add_argument(
         "-r",
@@ -93,6 +112,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="install what the file lists, with the installed torch stack held in place",
     )
     add_change_options(parser)
+    parser.add_argument(
+        "--preview", action="store_true", help="download and show what would break; change nothing"
+    )
     parser.add_argument("--export", choices=FORMATS, help="print the dry run's plan as such a file")
     options.add(parser, "--gpu", "--driver", group="the machine to choose for (default: this one)")
     group = parser.add_argument_group("an empty environment elsewhere (needs --dry-run)")

@@ -30,6 +30,11 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--driver": {"metavar": "VERSION", "help": "the NVIDIA driver, such as 580.88"},
     "--platform": {"choices": ("windows", "linux", "macos")},
     "--test": {"metavar": "CMD", "help": "also run this command of yours, which must succeed"},
+    "--no-start": {
+        "dest": "start",
+        "action": "store_false",
+        "help": "do not start the application for a test",
+    },
     "--timeout": {
         "type": float,
         "default": DEFAULT_TIMEOUT_S,

@@ -9,6 +9,7 @@ from torchmend.diagnose.blame import blame
 from torchmend.diagnose.blame.verdict import Verdict, reinstall_fix
 from torchmend.diagnose.commands import with_commands
 from torchmend.diagnose.log.engine import explain_text
+from torchmend.knowledge.applications import applications
 from torchmend.model.fault import Fault, Feature
 from torchmend.model.finding import Finding, Fix
 from torchmend.model.record import record
@@ -29,6 +30,7 @@ _GUESSES = (
     "dependency-missing",
     "not-environment",
     "wrong-python",
+    "plugin-failed",
     "broken-install",
 )
 
@@ -61,19 +63,29 @@ def causes_of(
         if (result := results[step.name]) and result.status == "failed":
             failures.setdefault(result.detail, []).append((step, result))
     suppliers = module_suppliers(snapshot) if failures else {}
+    for application in (each for each in applications() if snapshot.program(each.name)):
+        suppliers |= dict.fromkeys(application.modules, application.name)
     findings: dict[tuple[str, str], Finding] = {}
     for (step, failure), *others in failures.values():
         failed = (step, *(other for other, _ in others))
         broken = tuple(Feature(each.title, each.module, each.name) for each in failed)
         fault = _fault(step, failure, suppliers, snapshot)
-        found = list(_by_experiment(step, failure, prober)) or _by_output(failure, fault, snapshot)
+        found = list(_by_experiment(step, failure, prober))
+        if not found and failure.seconds < prober.timeout:
+            found = _by_output(failure, fault, snapshot)
         if found:
-            found[0] = replace(found[0], faults=(fault,), broken=broken)
+            found[0] = replace(
+                found[0],
+                faults=(fault,),
+                broken=broken,
+                programs=tuple(each.program for each in failed if each.program),
+            )
             found[0] = replace(found[0], breaks=found[0].breaks or _titles(broken))
         for finding in found:
             known = findings.setdefault((finding.code, finding.title), finding)
             both = tuple(dict.fromkeys(known.broken + finding.broken))
-            findings[finding.code, finding.title] = replace(known, broken=both)
+            programs = tuple(dict.fromkeys(known.programs + finding.programs))
+            findings[finding.code, finding.title] = replace(known, broken=both, programs=programs)
     return tuple(findings.values())
 
 
@@ -85,7 +97,9 @@ def _fault(step: Step, failure: StepResult, suppliers: dict[str, str], snapshot:
     owner = suppliers.get(step.module.partition(".")[0], "")
     way = (*fault.via[:1], *named, *fault.via[1:], owner)
     via = tuple(name for name in dict.fromkeys(way) if name in snapshot.installed)
-    if owner and not fault.user:
+    if not fault.user and (program := snapshot.program(step.program)):
+        fault = replace(fault, user=program.name, user_kind=program.kind)
+    elif owner and not fault.user:
         fault = replace(fault, user=owner, user_kind="distribution")
     return replace(fault, via=via)
 
@@ -109,7 +123,10 @@ def _verdict(fault: Fault, snapshot: Snapshot) -> Verdict | None:
         if name in snapshot.installed and has_lost_code(snapshot.installed[name]):
             title = f"Files of {name} are missing"
             return Verdict("broken-install", title, (name,), reinstall_fix(snapshot, name))
-    two_sided = fault.user != fault.provider
+    two_sided = fault.user != fault.provider or fault.user not in snapshot.installed
+    if snapshot.program(fault.user) and fault.lack in ("other", "keyword"):
+        fix = Fix(f"Update {fault.user}, or show its authors this error")
+        return Verdict("plugin-failed", f"{fault.user} fails as it loads", (), fix)
     verdict = two_sided and blame(snapshot, replace(fault, user=fault.user or "your program"))
     return verdict or blame(snapshot, replace(fault, lack="other", provider=None))
 

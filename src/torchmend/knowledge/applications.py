@@ -3,6 +3,7 @@
 from dataclasses import field
 
 from torchmend.knowledge.tables import rows, table
+from torchmend.model.program import Program
 from torchmend.model.record import record
 
 
@@ -44,6 +45,18 @@ class Plugins:
 
 
 @record
+class TrialStart:
+    """How to start an application so that it loads everything and ends."""
+
+    arguments: tuple[str, ...]
+    without_gpu: tuple[str, ...] = ()
+    options_file: str = ""  # an option below is given only if this file mentions it
+    options: dict[str, str] = field(default_factory=dict)
+    home_option: str = ""  # names the home, where the code lies elsewhere
+    list_option: str = ""  # names one of the `folder_lists`, likewise
+
+
+@record
 class Application:
     name: str
     source: str
@@ -63,6 +76,13 @@ class Application:
     path_first: tuple[str, ...] = ()
     path_last: tuple[str, ...] = ()
     update: str = ""
+    trial_start: TrialStart | None = None
+
+
+def disabled_suffix(plugin: Program) -> str | None:
+    """What its application takes as the mark of a plug-in that is switched off."""
+    own = (each for each in applications() if each.name == plugin.application)
+    return next((each.plugins.disabled_suffix for each in own), None)
 
 
 def applications() -> tuple[Application, ...]:

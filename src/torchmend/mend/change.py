@@ -17,7 +17,7 @@ from torchmend.mend.search import Search, is_searchable
 from torchmend.mend.states import record_good_state
 from torchmend.mend.transaction.layout import refusal
 from torchmend.mend.transaction.transaction import recover
-from torchmend.mend.trials import Trials, new_errors, newly_unmet
+from torchmend.mend.trials import Trials, WouldBreak, new_errors, newly_unmet
 from torchmend.mend.verdict import concluded
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Finding
@@ -69,6 +69,23 @@ def carry_out(task: Task, propose: Proposer, judge: Judge | None, dialogue: Dial
     return outcome
 
 
+def preview(task: Task, dialogue: Dialogue) -> Outcome:
+    """What `install` would do, or the change that it would refuse. Nothing is run or changed."""
+    try:
+        with _work_folder() as folder, Rehearsal(task, dialogue, folder) as rehearsal:
+            try:
+                draft = Search(rehearsal, Trials(None)).add()
+            except WouldBreak as refusal:
+                draft = refusal.draft
+            outcome = rehearsal.describe(draft)
+    except TorchmendError as error:
+        return Outcome("declined" if isinstance(error, Declined) else "failed", problem=str(error))
+    arisen = new_errors(draft, task.start)
+    old = [error for error in draft.diagnosis.errors if error not in arisen]
+    notes = [f"This error is there without the change, too: {error.title}." for error in old]
+    return replace(outcome, remaining=(*arisen, *old), notes=(*outcome.notes, *notes))
+
+
 def is_mendable(finding: Finding) -> bool:
     return bool(goals_of(finding)) or is_searchable(finding)
 
@@ -107,7 +124,7 @@ def _settle(
 
 def _is_worth_keeping(task: Task, judge: Judge, draft: Draft, earlier: Draft) -> bool:
     run = judge.run(draft)
-    if run.ok or task.requests:
+    if run.ok or task.requests or draft.disabled != earlier.disabled:
         return True
     # What cannot be run here, such as a GPU's fault, is judged on paper.
     failing = (

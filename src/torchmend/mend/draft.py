@@ -9,6 +9,7 @@ from torchmend.mend.plan.resolve import Fetched
 from torchmend.mend.repairs import RepairPlan
 from torchmend.model.finding import Diagnosis, Finding
 from torchmend.model.plan import Plan, Request
+from torchmend.model.program import Program
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.environment.locate import Located
@@ -23,13 +24,14 @@ class Draft:
     wheels: dict[str, Fetched] = field(default_factory=dict)
     removals: frozenset[str] = frozenset()
     repairs: dict[str, RepairPlan] = field(default_factory=dict)
+    disabled: frozenset[Program] = frozenset()
     plan: Plan = field(default_factory=Plan)  # the plans so far, joined
 
     @property
     def key(self) -> frozenset[object]:
         """Equal for drafts that leave the same files; empty for one that changes none."""
         paths = (wheel.path for wheel in self.wheels.values())
-        return frozenset((*paths, *self.removals, *self.repairs))
+        return frozenset((*paths, *self.removals, *self.repairs, *self.disabled))
 
     @property
     def changed(self) -> set[str]:
@@ -57,4 +59,5 @@ class Task:
     wanted: Callable[[Finding], bool]  # the findings that count as work left undone
     is_for_everything: bool = False  # any step that fails counts, too
     requests: Sequence[Request] = ()  # the packages to install
+    disable: Sequence[Program] = ()  # the plug-ins to switch off
     summary: str | None = None  # for the history; by default what was mended

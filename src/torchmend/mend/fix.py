@@ -8,6 +8,7 @@ from torchmend.diagnose.causes import pages
 from torchmend.diagnose.engine import diagnose
 from torchmend.index.http import FetchError
 from torchmend.index.settings import Settings
+from torchmend.knowledge.applications import disabled_suffix
 from torchmend.mend.change import carry_out, is_mendable, recovered
 from torchmend.mend.draft import Draft, Task
 from torchmend.mend.judge import Judge, open_judge
@@ -25,13 +26,18 @@ from torchmend.mend.verdict import with_run
 from torchmend.model.errors import InputError, TorchmendError
 from torchmend.model.finding import Finding
 from torchmend.model.plan import NoFit, Outcome, Plan
+from torchmend.model.program import Program
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import Located
 
 
 def run_fix(
-    located: Located, only: Collection[str], options: Options, dialogue: Dialogue
+    located: Located,
+    only: Collection[str],
+    disable: Collection[str],
+    options: Options,
+    dialogue: Dialogue,
 ) -> Outcome:
     snapshot = collect(located)
     dialogue.begin(snapshot)
@@ -40,8 +46,16 @@ def run_fix(
     if snapshot.interrupted_change and not options.dry_run:
         notes = (f"Rolled back the interrupted change: {snapshot.interrupted_change}",)
         snapshot = recovered(located, snapshot, dialogue)
-    task = Task(located, Draft(snapshot, diagnose(snapshot)), options, settings, wanted, not only)
-    with open_judge(task.start, options) as judge:
+    task = Task(
+        located,
+        Draft(snapshot, diagnose(snapshot)),
+        options,
+        settings,
+        wanted,
+        not only,
+        disable=[_plugin(name, snapshot) for name in disable],
+    )
+    with open_judge(task.start, options, dialogue) as judge:
         outcome = _mend(task, judge, dialogue)
     status = "changed" if notes and outcome.status == "unchanged" else outcome.status
     return replace(outcome, status=status, notes=notes + outcome.notes)
@@ -50,15 +64,23 @@ def run_fix(
 def _mend(task: Task, judge: Judge | None, dialogue: Dialogue) -> Outcome:
     start, options = task.start, task.options
     findings = seen = tuple(filter(task.wanted, start.diagnosis.findings))
-    if judge and not any(map(is_mendable, findings)):
+    if judge and not (task.disable or any(map(is_mendable, findings))):
         dialogue.say("Importing what is installed, to see whether it works")
         seen += tuple(_shown_by_a_run(task, judge, start))
-    if not (options.hold or any(map(is_mendable, seen))):
+    if not (options.hold or task.disable or any(map(is_mendable, seen))):
         outcome = with_run(Outcome("unchanged", remaining=findings), task, start, judge, dialogue)
         if start.diagnosis.ok and outcome.ok:
             record_good_state(start.snapshot)
         return outcome
     outline = _outline(seen, start.snapshot, task.settings, options.hold)
+    if task.disable:
+        names = {plugin.name for plugin in task.disable}
+        left = (f for f in outline.remaining if not (f.programs and names.issuperset(f.programs)))
+        outline = replace(
+            outline,
+            remaining=tuple(left),
+            repairs=(*outline.repairs, *(f"Disable {name}" for name in sorted(names))),
+        )
     if options.dry_run:
         return outline
     if not dialogue.may_download(outline):
@@ -71,7 +93,7 @@ def _propose(
 ) -> Draft:
     """All that the files show, root causes first, since one change often clears several; when
     they show no more, the first thing that a run shows."""
-    mended = draft
+    mended = search.with_disabled(draft)
     while finding := _next(filter(task.wanted, mended.diagnosis.findings), search):
         mended = _attempt(search, mended, finding, obstacles)
     while (
@@ -109,6 +131,19 @@ def _attempt(
     except TorchmendError as obstacle:
         obstacles.append(obstacle)
     return draft
+
+
+def _plugin(name: str, snapshot: Snapshot) -> Program:
+    plugins = {
+        program.name.lower(): program for program in snapshot.programs if program.application
+    }
+    if (plugin := plugins.get(name.lower().strip("/\\"))) is None:
+        raise InputError(f"{name} is not an enabled plug-in. `torchmend check` lists them.")
+    if disabled_suffix(plugin) is None:
+        raise InputError(
+            f"Switch {plugin.name} off in the settings of {plugin.application} itself."
+        )
+    return plugin
 
 
 def _selection(codes: Collection[str]) -> Callable[[Finding], bool]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from torchmend.diagnose.engine import diagnose
 from torchmend.index.settings import Settings
 from torchmend.knowledge.sources import prebuilt_package
-from torchmend.mend.change import carry_out, recovered
+from torchmend.mend.change import carry_out, preview, recovered
 from torchmend.mend.draft import Draft, Task
 from torchmend.mend.judge import open_judge
 from torchmend.mend.options import Dialogue, Options, as_list
@@ -80,12 +80,27 @@ def run_install(
     files: Sequence[PathText],
     options: Options,
     dialogue: Dialogue,
+    only_preview: bool = False,
 ) -> Outcome:
     """Without `located` the environment is only described, so this only plans."""
-    requests, settings = read_requests(packages, files, snapshot, options.index_settings(snapshot))
+    requests: list[Request] = []
+    settings = options.index_settings(snapshot)
+    plugin = next((p for p in snapshot.programs if located and p.path == located.program), None)
+    if plugin and plugin.requirements_file:
+        files = [*as_list(files), plugin.requirements_file]
+    if packages or files or not plugin:
+        requests, settings = read_requests(packages, files, snapshot, settings)
+    if plugin and not plugin.requirements_file:
+        listed = filter(None, (parse_request(line, snapshot) for line in plugin.requirements))
+        requests += [replace(request, yields=True) for request in listed]
     dialogue.begin(snapshot)
     if options.dry_run or not located:
         return outline_install(requests, snapshot, settings)
+    if only_preview:
+        start = Draft(snapshot, diagnose(snapshot))
+        return preview(
+            Task(located, start, options, settings, lambda _: False, requests=requests), dialogue
+        )
     snapshot = recovered(located, snapshot, dialogue)
     outline = outline_install(requests, snapshot, settings)
     names = list(dict.fromkeys(request.name for request in requests if request.name))
@@ -100,8 +115,10 @@ def run_install(
         )
     summary = f"Install {', '.join(names[:5])}{' and more' if names[5:] else ''}"
     start = Draft(snapshot, diagnose(snapshot))
-    task = Task(located, start, options, settings, lambda _: False, False, requests, summary)
-    with open_judge(start, options) as judge:
+    task = Task(
+        located, start, options, settings, lambda _: False, requests=requests, summary=summary
+    )
+    with open_judge(start, options, dialogue) as judge:
         return carry_out(task, _propose, judge, dialogue)
 
 

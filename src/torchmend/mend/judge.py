@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from torchmend.diagnose.failed_steps import causes_of
-from torchmend.diagnose.verification import all_steps
+from torchmend.diagnose.verification import all_steps, announcement, changed_meanwhile
 from torchmend.mend.draft import Draft
-from torchmend.mend.options import Options
+from torchmend.mend.options import Dialogue, Options
 from torchmend.mend.plan.projection import is_same
+from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Finding
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS
 from torchmend.model.verification import StepResult, Verification
@@ -16,6 +17,7 @@ from torchmend.observe.environment.machine import collect_machine
 from torchmend.observe.probes.child import Prober, open_prober
 from torchmend.observe.probes.features import feature_step
 from torchmend.observe.probes.ladder import Results, run_steps
+from torchmend.observe.probes.programs import program_results
 from torchmend.observe.probes.steps import Step, test_steps
 
 
@@ -35,7 +37,7 @@ class Judge:
         self.start = start
         # Puts a draft into the environment. Until a change begins, only `start` is run.
         self.apply: Callable[[Draft], None] = lambda draft: None
-        self._prober = prober
+        self._prober, self._may_start = prober, options.start
         # The plan may be for a GPU that the user only named.
         self._machine = replace(collect_machine(), vc_runtimes=start.snapshot.machine.vc_runtimes)
         foreseen = {f.module for finding in start.diagnosis.errors for f in finding.broken}
@@ -52,19 +54,24 @@ class Judge:
         if names is None:
             changed = _subjects(draft)
             names = [
-                n for n, s in steps.items() if not s.compiles or changed.intersection(s.concerns)
+                n
+                for n, s in steps.items()
+                if not s.on_demand or changed.intersection(s.concerns + s.built_on)
             ]
         seen = self._seen[draft.key]
         if missing := _with_needs(steps, {n for n in names if n not in seen.results}):
             self.apply(draft)
             snapshot = replace(draft.snapshot, machine=self._machine)
             results = run_steps(self._prober, snapshot, missing)
+            if snapshot.programs and (news := changed_meanwhile(snapshot)):
+                raise TorchmendError(f"{news} Run the command again.")
             seen.results |= results
             seen.findings[:0] = causes_of(missing, results, self._prober, snapshot)
         shown = [r for n in steps if n in names and (r := seen.results.get(n))]
         found = (f for f in seen.findings if any(each.step in names for each in f.broken))
         distinct = {(f.code, f.title): f for f in reversed(list(found))}
-        return Verification(tuple(shown), tuple(reversed(distinct.values())))
+        programs = program_results(draft.snapshot, seen.results)
+        return Verification(tuple(shown), tuple(reversed(distinct.values())), programs)
 
     def losses(self, draft: Draft) -> list[StepResult]:
         """What worked before the draft and does not with it, and what it adds in vain."""
@@ -76,7 +83,9 @@ class Judge:
             if result is None and _is_missed(step, draft):
                 doubtful[name] = StepResult(name, step.title, "failed", "that release lacks it")
             elif (
-                result and result.status != "passed" and (step.module or result.status == "failed")
+                result
+                and result.status != "passed"
+                and (step.module or step.program or result.status == "failed")
             ):
                 doubtful[name] = result
         known = [name for name in doubtful if name in old and not old[name].cannot_run]
@@ -108,9 +117,7 @@ class Judge:
         """The names of the steps that try these packages, and of the user's own test."""
         subjects = {"triton" if name in TRITON_DISTRIBUTIONS else name for name in packages}
         steps = self._steps(draft).values()
-        return {
-            step.name for step in steps if step.command or subjects.intersection(step.concerns[-1:])
-        }
+        return {step.name for step in steps if step.command or subjects.intersection(step.concerns)}
 
     def gains(self, draft: Draft, earlier: Draft) -> bool:
         passed = [result.name for result in self.run(draft).steps if result.status == "passed"]
@@ -122,7 +129,7 @@ class Judge:
             self.apply(draft)  # what to import is read from the files
             snapshot = replace(draft.snapshot, machine=self._machine)
             self._seen[draft.key] = _Seen(
-                {step.name: step for step in all_steps(snapshot, self._own)}
+                {step.name: step for step in all_steps(snapshot, self._own, start=self._may_start)}
             )
         return self._seen[draft.key].steps
 
@@ -153,11 +160,13 @@ def _with_needs(steps: dict[str, Step], names: set[str]) -> list[Step]:
 
 
 @contextmanager
-def open_judge(start: Draft, options: Options) -> Iterator[Judge | None]:
+def open_judge(start: Draft, options: Options, dialogue: Dialogue) -> Iterator[Judge | None]:
     """None where nothing is to be run, or nothing can be."""
     python = start.snapshot.interpreter
     if options.dry_run or not options.verify or start.snapshot.foreign or python.problem:
         yield None
         return
+    if options.start and (news := announcement(start.snapshot)):
+        dialogue.say(news)
     with open_prober(start.snapshot, options.timeout) as prober:
         yield Judge(start, prober, options)

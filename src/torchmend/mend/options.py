@@ -21,6 +21,7 @@ class Options:
     allow_shared_base: bool = False
     hold: bool = False
     verify: bool = True
+    start: bool = False
     allow_breaking: bool = False
     test: str | None = None
     timeout: float = DEFAULT_TIMEOUT_S

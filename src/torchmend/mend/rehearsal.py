@@ -1,11 +1,12 @@
 """Checks before touching: candidates are staged, and the environment is analysed as it would be."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from torchmend.diagnose.engine import diagnose
+from torchmend.knowledge.applications import disabled_suffix
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.caches import clear_caches
 from torchmend.mend.draft import Draft, Task
@@ -22,6 +23,7 @@ from torchmend.mend.transaction.transaction import open_transaction
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Diagnosis, Finding, Goal
 from torchmend.model.plan import NoFit, Outcome, Plan, Request
+from torchmend.model.program import Program
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.collect import collect, open_site
 
@@ -83,6 +85,13 @@ class Rehearsal:
     def has_tried(self) -> bool:
         return self._agreed is not None
 
+    def describe(self, draft: Draft) -> Outcome:
+        self._stage(draft)
+        return self._proposal(draft)
+
+    def disable(self, draft: Draft, plugins: Iterable[Program]) -> Draft:
+        return self._analysed(replace(draft, disabled=frozenset(plugins)))
+
     def without(self, draft: Draft, name: str) -> Draft:
         wheels = {other: wheel for other, wheel in draft.wheels.items() if other != name}
         pins = tuple(pin for pin in draft.plan.pins if pin.name != name)
@@ -104,8 +113,7 @@ class Rehearsal:
             self._clear_stale_caches(outcome)
 
     def _commit(self, draft: Draft, mended: tuple[Finding, ...], ask: bool) -> None:
-        self._stage(draft)
-        outcome = self._proposal(draft)
+        outcome = self.describe(draft)
         if not (outcome.packages or outcome.repairs):
             return
         if ask:
@@ -127,6 +135,10 @@ class Rehearsal:
         before, after = self.start.diagnosis, draft.diagnosis
         repairs = [repair.summary for repair in draft.repairs.values()]
         repairs += ["Clear the compile caches"] if "clear-caches" in draft.plan.repairs else []
+        repairs += [
+            f"Disable {plugin.name}, by adding {disabled_suffix(plugin)} to its name"
+            for plugin in draft.disabled
+        ]
         notes = [note for repair in draft.repairs.values() for note in repair.notes]
         notes += [f"{text}." for text in self.resolver.sources.problems.values()]
         arisen = new_findings(before, after)
@@ -145,6 +157,8 @@ class Rehearsal:
                 or (finding in arisen and finding.severity == "error" != accepted)
             ),
             notes=(*draft.plan.notes, *notes),
+            programs=after.programs,
+            overwritten=self._transaction.overwritten(),
         )
 
     def candidates(
@@ -252,6 +266,8 @@ class Rehearsal:
             transaction.remove(installed[name])
         for wheel in draft.wheels.values():
             transaction.add_wheel(wheel.path, wheel.requested, wheel.origin, wheel.digest_checked)
+        for plugin in draft.disabled:
+            transaction.add_suffix(plugin.path, disabled_suffix(plugin) or "")
         for repair in draft.repairs.values():
             transaction.may_change_base |= repair.shared_base is not None
             repair.stage(transaction, self.task.settings, self.dialogue.progress)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
+from torchmend.diagnose.blame.names import declared_range
 from torchmend.index.packages import PackageIndex
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.plan.limits import required_by_others
@@ -54,7 +55,8 @@ def lines_of(
     ]
     wished = possible
     asked = (each.specifier for each in unmet_requirements(snapshot) if each.name == name)
-    for specifier in (*asked, hint):
+    pinned = (declared_range(snapshot, program.name, name) for program in snapshot.programs)
+    for specifier in (*asked, hint, *pinned):
         wished = [version for version in wished if satisfies(version, specifier)] or wished
     releases = {release.version: release for release in index.releases(name)}
     uploaded = releases[installed].uploaded if installed in releases else None

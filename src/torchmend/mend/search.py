@@ -18,11 +18,11 @@ from torchmend.mend.plan.goals import goals_of, requests_for
 from torchmend.mend.rehearsal import Rehearsal
 from torchmend.mend.release_order import Line, crosses_major, lines_of
 from torchmend.mend.suspects import installed_last, parties, rivals, suspects, torch_is_the_odd_one
-from torchmend.mend.trials import Trial, Trials, new_errors, run_step
+from torchmend.mend.trials import Trial, Trials, WouldBreak, new_errors, run_step
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Finding, Goal
 from torchmend.model.plan import NoFit, Outcome, Pin, Plan
-from torchmend.model.requirements import unmet_requirements
+from torchmend.model.requirements import unmet_by_programs, unmet_requirements
 from torchmend.model.snapshot import Snapshot
 
 _MAX_DEPTH = 4  # of faults that show only once another is mended
@@ -41,13 +41,17 @@ class Search:
         self._recent = installed_last(self._start.snapshot)
         self._requests = rehearsal.task.requests
         self._trials_left = _MAX_TRIALS_IN_ALL
-        self.tried: list[Finding] = []  # the caller's notes on what it has asked for
+        self.tried: list[Finding] = []  # those that `fix` has asked for
 
     def add(self) -> Draft:
         candidates = self._rehearsal.candidates(self._start, self._requests)
         return self._first_whole(
             self._start, (self._trials.of(c, self._start) for c in candidates), 0
         )
+
+    def with_disabled(self, draft: Draft) -> Draft:
+        plugins = self._rehearsal.task.disable
+        return self._rehearsal.disable(draft, plugins) if plugins and not draft.disabled else draft
 
     def mend(self, draft: Draft, finding: Finding, depth: int = 0) -> Draft:
         """The draft without the finding, and without the errors that this uncovers."""
@@ -87,7 +91,7 @@ class Search:
         if self._rehearsal.task.options.allow_breaking or error is None:
             return draft
         self._rehearsal.dialogue.say(f"Passed over {trial.draft.label(before)}: {error.title}.")
-        raise self._trials.refusal(draft, before, error)
+        raise WouldBreak(draft, before, error)
 
     def _with_machine_repairs(self, draft: Draft, before: Draft) -> Draft:
         """No choice of versions avoids these errors, so they stay if a repair fails."""
@@ -99,6 +103,9 @@ class Search:
     def _proposals(self, draft: Draft, finding: Finding) -> Iterator[Trial | NoFit]:
         """What the finding itself asks for, if that is exact and small; else the search's best."""
         unmet, goals = unmet_requirements(draft.snapshot), goals_of(finding)
+        unmet += [
+            each for each in unmet_by_programs(draft.snapshot) if each.owner in finding.programs
+        ]
         if torch_is_the_odd_one(finding, unmet) and not self._requests:
             found = self._search(draft, finding, ["torch"], first_choices_only=True)
             yield from (trial for trial in found if isinstance(trial, Trial))
@@ -267,7 +274,7 @@ def is_searchable(finding: Finding) -> bool:
     if cause(finding.code).of_the_machine:
         return False
     if run_step(finding):
-        return bool(set(finding.faults[0].via) - {"torch"})
+        return bool(finding.programs or set(finding.faults[0].via) - {"torch"})
     if cause(finding.code).group == "wrong-files":
         return False
     moves = any(

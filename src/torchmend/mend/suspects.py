@@ -33,10 +33,13 @@ def suspects(
     involved = [name for name in parties(finding) if name in snapshot.installed]
     # An error that names no one is often the work of something that its package imports.
     near = _required_by(involved[:3], snapshot)
+    near += [name for p in map(snapshot.program, finding.programs) if p for name in p.uses]
     quarrels = Counter(name for each in unmet for name in (each.owner, each.name))
     nameless = any(fault.lack == "other" for fault in finding.faults)
     others = [*near, *(each.owner for each in unmet if each.name in involved), *recent]
-    others = [n for n in others if quarrels[n] or (n in recent and n in near) or nameless]
+    others = [
+        n for n in others if quarrels[n] or (n in recent and n in near) or (nameless and involved)
+    ]
 
     def weight(name: str) -> float:
         nearness = 3 / (1 + involved.index(name)) if name in involved else name in near

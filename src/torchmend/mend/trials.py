@@ -14,8 +14,6 @@ from torchmend.model.record import record
 from torchmend.model.requirements import Unmet, unmet_requirements
 from torchmend.model.versions import numbers
 
-_MAX_NAMED = 6
-
 
 @record
 class Trial:
@@ -30,6 +28,27 @@ class Trial:
     draft: Draft
     grade: Literal["fits", "advances", "breaks", "fails"]
     objection: str = ""
+
+
+class WouldBreak(NoFit):
+    def __init__(self, draft: Draft, before: Draft, error: Finding) -> None:
+        errors = [error, *new_errors(draft, before)]
+        programs = list(dict.fromkeys(name for each in errors for name in each.programs))
+        features = (f.title for each in errors for f in each.broken if not each.programs)
+        broken = ", ".join(dict.fromkeys((*programs, *features)))
+        proof = f" ({error.evidence[0]})" if error.evidence else ""
+        plugins = [p.name for p in map(draft.snapshot.program, programs) if p and p.application]
+        way_out = (
+            f"Update {plugins[0]}, or switch it off with `torchmend fix --disable {plugins[0]}`; "
+            if plugins
+            else ""
+        )
+        super().__init__(
+            f"{draft.label(before)} would bring a new error: {error.title}{proof}. "
+            + f"It would break: {broken}. " * bool(broken)
+            + f"{way_out}--allow-breaking accepts the loss."
+        )
+        self.draft = draft
 
 
 class Trials:
@@ -78,21 +97,11 @@ class Trials:
     def first_new_error(self, draft: Draft, before: Draft) -> Finding | None:
         """The next thing to mend before the draft is whole."""
         for error in new_errors(draft, before):
-            if not cause(error.code).of_the_machine:
+            if not (cause(error.code).of_the_machine or is_uncovered(error, draft, before)):
                 return error
         if self._judge and self.watched:
             return next(iter(self._judge.run(draft, self.watched).findings), None)
         return None
-
-    def refusal(self, draft: Draft, before: Draft, error: Finding) -> NoFit:
-        errors = [error, *new_errors(draft, before)]
-        titles = list(dict.fromkeys(feature.title for each in errors for feature in each.broken))
-        proof = f" ({error.evidence[0]})" if error.evidence else ""
-        broken = f" It would break: {', '.join(titles[:_MAX_NAMED])}." if titles else ""
-        return NoFit(
-            f"The change would bring a new error: {error.title}{proof}.{broken} "
-            "--allow-breaking accepts that."
-        )
 
 
 def run_step(finding: Finding) -> str | None:
@@ -101,8 +110,22 @@ def run_step(finding: Finding) -> str | None:
 
 
 def new_errors(draft: Draft, before: Draft) -> list[Finding]:
-    known = before.diagnosis.errors
-    return [e for e in draft.diagnosis.errors if not any(is_same(old, e) for old in known)]
+    """Also a known error that now stops a further program, and the loss of a part of one."""
+    loaded = {program.name for program in before.snapshot.programs if program.status == "loads"}
+
+    def is_new(finding: Finding) -> bool:
+        same = [old for old in before.diagnosis.findings if is_same(old, finding)]
+        further = set(finding.programs).difference(*(old.programs for old in same)) & loaded
+        return bool(further) or (finding.severity == "error" and not same)
+
+    return list(filter(is_new, draft.diagnosis.findings))
+
+
+def is_uncovered(error: Finding, draft: Draft, before: Draft) -> bool:
+    """Whether it only shows now because an earlier fault no longer stops those programs."""
+    earlier = map(before.snapshot.program, error.programs)
+    stopped = bool(error.programs) and all(p and p.status != "loads" for p in earlier)
+    return stopped and not _is_in(error, draft.changed_since(before))
 
 
 def newly_unmet(draft: Draft, before: Draft) -> list[Unmet]:

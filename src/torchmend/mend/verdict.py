@@ -45,7 +45,7 @@ def with_run(
     unmet = [f"{each.describe()}." for each in unmet_requirements(draft.snapshot)]
     if len(unmet) > _MAX_UNMET:
         unmet[_MAX_UNMET:] = [f"{len(unmet) - _MAX_UNMET} more requirements are not met."]
-    outcome = replace(outcome, notes=(*outcome.notes, *unmet))
+    outcome = replace(outcome, notes=(*outcome.notes, *unmet), programs=draft.diagnosis.programs)
     if judge is None:
         return outcome
     run = judge.run(draft)
@@ -63,6 +63,7 @@ def with_run(
     return replace(
         outcome,
         verification=replace(run, findings=()),
+        programs=run.programs if task.options.start else outcome.programs,
         remaining=outcome.remaining + left,
         problem=f'"{failed[0].title}" fails: {failed[0].detail.rstrip(".")}.'
         if failed

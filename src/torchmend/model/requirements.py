@@ -111,6 +111,12 @@ def unmet_by(owner: str, requirements: Iterable["Requirement"], snapshot: Snapsh
     ]
 
 
+def unmet_by_programs(snapshot: Snapshot) -> list[Unmet]:
+    """These break nothing by themselves, but tell which package is out of place."""
+    owners = (program.as_distribution for program in snapshot.programs)
+    return [u for d in owners for u in unmet_by(d.name, requirements_of(d, snapshot), snapshot)]
+
+
 def unmet_requirements(snapshot: Snapshot) -> list[Unmet]:
     owners = snapshot.installed.items()
     return [u for name, d in owners for u in unmet_by(name, requirements_of(d, snapshot), snapshot)]

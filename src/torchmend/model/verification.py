@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from torchmend.model.finding import Finding
+from torchmend.model.finding import Finding, ProgramResult
 from torchmend.model.record import record
 
 Status = Literal["passed", "failed", "skipped"]
@@ -22,6 +22,7 @@ class StepResult:
 class Verification:
     steps: tuple[StepResult, ...] = ()
     findings: tuple[Finding, ...] = ()  # the causes of the failed steps, where they are known
+    programs: tuple[ProgramResult, ...] = ()
 
     @property
     def failed(self) -> tuple[StepResult, ...]:

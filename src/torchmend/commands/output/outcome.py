@@ -6,15 +6,19 @@ from typing import Any
 
 from torchmend.commands.output.changes import package_lines
 from torchmend.commands.output.console import wrap
-from torchmend.commands.output.findings import findings_data, findings_lines
+from torchmend.commands.output.findings import findings_data, findings_lines, programs_data
+from torchmend.commands.output.programs import program_lines
 from torchmend.index.http import without_credentials
 from torchmend.knowledge.builds import torch_index
 from torchmend.knowledge.sources import labels_its_variant
+from torchmend.model.finding import Diagnosis
 from torchmend.model.plan import Outcome, Pin
 from torchmend.model.serialize import to_data
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.verification import StepResult
 from torchmend.model.versions import public
+
+_MAX_FILES = 40
 
 
 def outline_lines(outcome: Outcome, snapshot: Snapshot) -> list[str]:
@@ -35,7 +39,13 @@ def outline_lines(outcome: Outcome, snapshot: Snapshot) -> list[str]:
 def proposal_lines(outcome: Outcome) -> list[str]:
     """The exact change, before it is made."""
     heading = "The change, checked against the files:" if outcome.packages else "The change:"
-    lines = ["", heading, *package_lines(outcome.packages, "  "), *_repair_lines(outcome)]
+    lines = [
+        "",
+        heading,
+        *package_lines(outcome.packages, "  "),
+        *_repair_lines(outcome),
+        *_overwritten_lines(outcome),
+    ]
     return [*lines, *_note_lines(outcome), ""]
 
 
@@ -43,8 +53,27 @@ def _note_lines(outcome: Outcome) -> list[str]:
     return [line for note in outcome.notes for line in wrap(note, "Note: ", "  ")]
 
 
+def preview_lines(outcome: Outcome) -> list[str]:
+    lines = proposal_lines(outcome) if outcome.packages else ["", "No package would change."]
+    lines += program_lines(Diagnosis(outcome.remaining, programs=outcome.programs))
+    result = "the result has no error" if outcome.ok else "the result has the errors above"
+    return [
+        *lines,
+        *findings_lines(outcome.remaining),
+        "",
+        f"Preview: {result}. Nothing was changed.",
+    ]
+
+
+def _overwritten_lines(outcome: Outcome) -> list[str]:
+    lines = [f"  {path}  (of {owner})" for path, owner in outcome.overwritten]
+    if len(lines) > _MAX_FILES:
+        lines[_MAX_FILES:] = [f"  and {len(lines) - _MAX_FILES} more, which --json lists"]
+    return ["It overwrites these files of other packages:", *lines] if lines else []
+
+
 def step_lines(step: StepResult) -> list[str]:
-    if step.status == "passed" and step.name.startswith(("package:", "feature:")):
+    if step.status == "passed" and step.name.startswith(("package:", "feature:", "program:")):
         return []  # there are hundreds; the last line counts them
     status = step.status.upper() if step.status == "failed" else step.status
     return wrap(f"{step.title}: {step.detail}" if step.detail else step.title, f"{status:<9}")
@@ -52,6 +81,8 @@ def step_lines(step: StepResult) -> list[str]:
 
 def closing_lines(outcome: Outcome, when_unchanged: str) -> list[str]:
     lines = _note_lines(outcome)
+    if outcome.verification:
+        lines += program_lines(Diagnosis(outcome.remaining, programs=outcome.programs))
     if outcome.status != "declined" and (outcome.status != "failed" or outcome.verification):
         lines += findings_lines(outcome.remaining)
     lines += findings_lines(outcome.verification.findings if outcome.verification else ())
@@ -100,6 +131,8 @@ def outcome_data(outcome: Outcome) -> dict[str, Any]:
         "steps": to_data(steps),
         "mended": findings_data(outcome.mended),
         "remaining": findings_data(outcome.remaining),
+        "programs": programs_data(Diagnosis(outcome.remaining, programs=outcome.programs)),
+        "overwritten": [{"path": path, "package": owner} for path, owner in outcome.overwritten],
         "notes": list(outcome.notes),
     }
 

@@ -51,6 +51,10 @@ def subject(finding: Finding) -> tuple[str, str, str]:
 
 def is_same(one: Finding, other: Finding) -> bool:
     """The same thing is lacking, whoever is blamed for it now."""
+    # A run and the files may word one program's failure differently.
+    both_ways = any(each.step for each in one.broken) != any(each.step for each in other.broken)
+    if both_ways and other.severity == "error" and set() < set(one.programs) <= set(other.programs):
+        return True
     if one.faults and other.faults and one.severity == other.severity:
         first = other.faults[0]
         if _lacking(first) in map(_lacking, one.faults):

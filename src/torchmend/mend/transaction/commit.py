@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 
 from torchmend.mend.transaction.conflicts import require_not_in_use
 from torchmend.mend.transaction.history import RESERVE_NAME, roll_back
@@ -21,10 +20,15 @@ _RESERVE_BYTES = 64 * 1024
 
 
 def slots_in(base: str, prefix: str) -> BaseSlots:
-    places = [base]
-    with suppress(ValueError):  # on another drive
-        places.insert(0, os.path.relpath(base, prefix).replace(os.sep, "/"))
-    return BaseSlots(f"{STORE_NAME}-{os.urandom(4).hex()}", tuple(places))
+    return BaseSlots(f"{STORE_NAME}-{os.urandom(4).hex()}", places_of(base, prefix))
+
+
+def places_of(path: str, prefix: str) -> tuple[str, ...]:
+    """From the prefix if there is a way, and absolute."""
+    try:
+        return os.path.relpath(path, prefix).replace(os.sep, "/"), path
+    except ValueError:  # on another drive
+        return (path,)
 
 
 def prepare(store: Store, journal: Journal, trees: Sequence[Tree], for_base: Tree) -> list[Move]:

@@ -22,6 +22,7 @@ from torchmend.system import disk
 from torchmend.system.locks import LockBusyError, exclusive_lock
 
 FORMAT = 1
+WITH_SUFFIXES = 2  # only for a journal that has some, so that older releases read the others
 _FOLDER_NAME = re.compile(r"[0-9]{4,9}")
 _JOURNAL_NAME = re.compile(r"([0-9]{4,9})\.jsonl")
 T = TypeVar("T")
@@ -50,10 +51,19 @@ class BaseSlots:
 
 
 @record
+class Suffixing:
+    """A file or folder outside the environment stays where it is, under a longer name."""
+
+    path: str  # from the prefix, so that both may be moved together; absolute on another drive
+    suffix: str
+
+
+@record
 class Header:
     change: Change
     base: BaseSlots | None = None
     format: int = FORMAT
+    suffixes: tuple[Suffixing, ...] = ()
 
 
 @record
@@ -106,6 +116,11 @@ class Store:
             )
         own = self.prefix, self.folder(journal.header.change.number)
         found = []
+        for each in journal.header.suffixes:
+            place = disk.long_path(
+                os.path.normpath(os.path.join(disk.plain_path(self.prefix), each.path))
+            )
+            found.append((Step("out", each.path), place, place + each.suffix))
         for index, step in enumerate(journal.steps):
             root, slots = (
                 (os.path.dirname(base_slots), base_slots) if base_slots and step.in_base else own
@@ -168,6 +183,8 @@ def read_header(path: str) -> Header:
     header = _read_line(path, 0, Header)
     if header.base and not re.fullmatch(rf"\{STORE_NAME}-[0-9a-f]+", header.base.name):
         raise _damaged(path, f"{header.base.name!r} is not one of torchmend's folders")
+    if not all(re.fullmatch(r"\.\w+", each.suffix) for each in header.suffixes):
+        raise _damaged(path, "it gives a plug-in a name that is not safe")
     return header
 
 
@@ -185,7 +202,7 @@ def _read_line(path: str, index: int, kind: type[T]) -> T:
             for _ in range(index):
                 stream.readline()
             data = json.loads(stream.readline())
-        if isinstance(data, dict) and data.get("format", FORMAT) != FORMAT:
+        if isinstance(data, dict) and data.get("format", FORMAT) not in (FORMAT, WITH_SUFFIXES):
             raise TorchmendError(
                 f"{disk.plain_path(path)} was written by a newer torchmend. Upgrade torchmend."
             )

@@ -12,7 +12,14 @@ from urllib.parse import parse_qsl
 from torchmend.mend.past.states import note
 from torchmend.mend.states import now
 from torchmend.mend.transaction import commit, history
-from torchmend.mend.transaction.journal import Header, Journal, Store
+from torchmend.mend.transaction.journal import (
+    FORMAT,
+    WITH_SUFFIXES,
+    Header,
+    Journal,
+    Store,
+    Suffixing,
+)
 from torchmend.mend.transaction.layout import Layout, layout_of
 from torchmend.mend.transaction.moves import Move
 from torchmend.mend.transaction.ownership import (
@@ -25,7 +32,7 @@ from torchmend.mend.transaction.ownership import (
 )
 from torchmend.mend.transaction.paths import below, is_safe, relative_to
 from torchmend.mend.transaction.pins import is_in_force, pins
-from torchmend.mend.transaction.staging import Tree, reason
+from torchmend.mend.transaction.staging import Tree, digest_of, reason
 from torchmend.mend.transaction.steps import plan_steps
 from torchmend.mend.transaction.wheels import StagedWheel, unpack
 from torchmend.model.change import CONSTRAINTS_NAME, Change, PackageChange
@@ -99,6 +106,7 @@ class Transaction:
         """Forget what is staged. Wheels stay unpacked, so adding one again costs nothing."""
         self._wheels: dict[str, StagedWheel] = {}
         self._leaving: set[Installed] = set()
+        self._suffixes: dict[str, str] = {}
         self._files, self._base_files = self._new_tree(), self._new_tree()
 
     def add_wheel(
@@ -170,6 +178,28 @@ class Transaction:
             with suppress(FileNotFoundError):  # a settings file may be private
                 shutil.copymode(path, below(tree.root, relative))
 
+    def add_suffix(self, path: str, suffix: str) -> None:
+        """Rename a file or folder outside the environment, as when a plug-in is switched off."""
+        if os.path.lexists(path + suffix):
+            raise TorchmendError(f"{path + suffix} is in the way: move it, then try again.")
+        self._suffixes[path] = suffix
+
+    def overwritten(self) -> tuple[tuple[str, str], ...]:
+        """The files of packages that stay which a new wheel writes too, each with its owner."""
+        prefix = disk.long_path(self._layout.prefix)
+        paths = (path for wheel in self._wheels.values() for path in wheel.tree.files.items())
+        own = {path for package in self._leaving for path in package.files}
+        taken = [
+            path
+            for path, digest in paths
+            if path not in own and digest_of(below(prefix, path)) not in (None, digest)
+        ]
+        return tuple(
+            sorted(
+                (path, owner.name) for path, owner in owners_of(taken, self._remaining()).items()
+            )
+        )
+
     def pin_stack(self) -> None:
         """Write the constraints file, for the stack as this transaction will leave it."""
         versions = {package.name: package.version for package in self._remaining()}
@@ -194,7 +224,9 @@ class Transaction:
             for root, tree in placed
             for path in tree.files
         }
-        return OverlayView(added, (below(prefix, path) for path in self._removed()))
+        return OverlayView(
+            added, [*(below(prefix, path) for path in self._removed()), *self._suffixes]
+        )
 
     def commit(self) -> Change | None:
         """Make the change, once. A failure rolls it back and raises."""
@@ -209,7 +241,7 @@ class Transaction:
             self.pin_stack()
         with _preparing():
             journal = self._journal()
-            if not journal.steps:
+            if not (journal.steps or self._suffixes):
                 return None
             self._moves = commit.prepare(self._store, journal, self._trees(), self._base_files)
         commit.carry_out(self._store, self._number, self._moves)
@@ -230,9 +262,15 @@ class Transaction:
             steps += plan_steps(disk.long_path(layout.base), (), for_base, in_base=True)
             files += (below(layout.base, path) for path in for_base)
             base = commit.slots_in(layout.base, layout.prefix)
+        files += self._suffixes
         change = Change(self._number, now(), self.summary, self.packages(), tuple(files))
         steps.sort(key=lambda step: step.move == "in")
-        return Journal(Header(change, base), tuple(steps))
+        suffixes = tuple(
+            Suffixing(commit.places_of(path, layout.prefix)[0], suffix)
+            for path, suffix in self._suffixes.items()
+        )
+        header = Header(change, base, WITH_SUFFIXES if suffixes else FORMAT, suffixes)
+        return Journal(header, tuple(steps))
 
     def _removed(self) -> set[str]:
         files = {path for package in self._leaving for path in package.files}

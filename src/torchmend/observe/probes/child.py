@@ -19,6 +19,7 @@ from torchmend.model.errors import InputError
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.verification import Status, StepResult
 from torchmend.observe.compilers.search import activated_path
+from torchmend.observe.probes.programs import plugin_result
 from torchmend.observe.probes.steps import Step
 from torchmend.system.processes import process_tree
 
@@ -30,7 +31,7 @@ sys.path.insert(0, os.path.dirname(__file__))
 import {_PACKAGE}
 {_PACKAGE}.main(*sys.argv[1:])
 """
-_KEPT_LINES, _KEPT_OUTPUT, _MAX_LINE = 2000, 100_000, 20_000
+_KEPT_LINES, _KEPT_OUTPUT, _MAX_LINE = 20_000, 100_000, 20_000
 _MAX_DETAIL = 300
 _MAX_TIMEOUT_S = 86_400
 _POLL_S, _EXIT_S = 0.1, 3
@@ -51,13 +52,17 @@ class Prober:
         self.is_fresh = True  # no step has run in this process
         self.timed_out = False  # of the last step
         self._mark = os.urandom(8).hex()
-        isolated = ["-s"] if snapshot.interpreter.application == "ComfyUI portable" else []
+        python = snapshot.interpreter
+        isolated = (
+            ["-s"] if python.application == "ComfyUI portable" or python.kind == "blender" else []
+        )
         start = [str(folder / "start.py"), self._mark, str(timeout)]
         self._python = [runnable_python(snapshot), *isolated, "-B", *start]
         path = activated_path(snapshot.interpreter, snapshot.platform, os.environ.get("PATH", ""))
         self._variables = {**os.environ, "PATH": os.pathsep.join(path)}
         self._variables["PYTHONDONTWRITEBYTECODE"] = "1"
         self._home = os.path.dirname(self._python[0])
+        self._start_log = ""
         self._running = ExitStack()
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -75,10 +80,15 @@ class Prober:
         started = time.monotonic()
         output: deque[str] = deque(maxlen=_KEPT_LINES)
         self.timed_out = False
+        if step.program and not step.function:
+            return plugin_result(step, self._start_log)
         try:
             status, detail = self._answer(step, unset, output)
         except OSError as error:
             status, detail = "failed", f"Python did not start: {error}"
+        if step.program:
+            self._start_log = "".join(output)
+            self.stop()
         if status is None:
             return None
         detail = " ".join(detail.split())
@@ -90,7 +100,7 @@ class Prober:
     def _answer(
         self, step: Step, unset: Collection[str], output: deque[str]
     ) -> tuple[Status | None, str]:
-        if step.command:
+        if step.runs_alone:
             self.stop()
         process = self._process or self._start(step.command, unset)
         self.is_fresh = False

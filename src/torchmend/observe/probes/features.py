@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from torchmend.knowledge.probes import features, import_order
 from torchmend.model.environment import Distribution
+from torchmend.model.requirements import split_requirement
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.imports.packages import main_module
+from torchmend.observe.probes.programs import used_packages
 from torchmend.observe.probes.steps import Step
 from torchmend.system.files import FileView
 
@@ -21,11 +23,16 @@ _FOLDER = re.compile(r"^(\w+)/[^,\n]*\.(?:py|so|pyd),", re.MULTILINE)
 def feature_steps(snapshot: Snapshot, covered: set[str]) -> list[Step]:
     """`covered` are the modules that other steps import."""
     steps: dict[str, Step] = {}
-    last = import_order("last")
+    last, used = import_order("last"), used_packages(snapshot)
     for name in sorted(snapshot.installed, key=lambda name: (name in last, name)):
-        if name not in import_order("never"):
-            for step in _steps_of(snapshot.installed[name], snapshot, covered):
-                steps.setdefault(step.name, step)
+        if name in import_order("never"):
+            continue
+        for step in _steps_of(snapshot.installed[name], snapshot, covered):
+            # An application's own start says more than an import of each of its packages.
+            if used is not None and (name not in used or step.name.startswith("package:")):
+                below = _all_required(name, snapshot)
+                step = replace(step, on_demand=True, built_on=below, optional=name not in used)
+            steps.setdefault(step.name, step)
     return list(steps.values())
 
 
@@ -74,6 +81,15 @@ def feature_step(target: str) -> Step:
     module, _, name = target.partition(":")
     title = f"from {module} import {name}" if name else f"import {module}"
     return Step(f"feature:{target}", title, "imports.load_feature", (module, name), module=module)
+
+
+def _all_required(name: str, snapshot: Snapshot) -> tuple[str, ...]:
+    found = [name]
+    for each in found:
+        lines = snapshot.installed[each].requires if each in snapshot.installed else ()
+        required = (split_requirement(line)[0] for line in lines if "extra" not in line)
+        found += [other for other in dict.fromkeys(required) if other not in found]
+    return tuple(found)
 
 
 def _modules(distribution: Distribution) -> tuple[str, ...]:

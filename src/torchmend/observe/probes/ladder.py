@@ -29,6 +29,9 @@ def run_steps(
     def settle(step: Step, result: StepResult | None) -> None:
         if result and (lacking := _lacking_hardware(result, snapshot)):
             result = replace(result, status="skipped", detail=lacking, output="")
+        if result and result.status == "failed" and step.optional:
+            detail = f"no program here uses it; it fails with {result.detail}"
+            result = replace(result, status="skipped", detail=detail, output="")
         settled[step.name] = result
         while untold and untold[0] in settled:
             if (told := settled[untold.pop(0)]) and on_step:
@@ -65,11 +68,11 @@ def _one_process(
         if obstacle := _obstacle(step, settled):
             settle(step, StepResult(step.name, step.title, "skipped", obstacle))
             continue
-        alone = prober.is_fresh or bool(step.command)
-        tainted = tainted and not alone
+        alone = prober.is_fresh or step.runs_alone
+        tainted = tainted and not (alone and (step.function or step.command))
         result = prober.run(step)
         if result is None or result.status != "failed":
-            if not tainted:
+            if alone or not tainted:
                 settle(step, result)
             continue
         tainted = True

@@ -26,8 +26,15 @@ class Step:
     cannot_run: str | None = None
     module: str = ""  # the one that it imports, if that is all that it does
     essential: bool = False  # a release without this feature is of no use
-    compiles: bool = False  # slow, so a change is tried with it only if it concerns the step
+    on_demand: bool = False  # slow, so a change is tried with it only if it bears on the step
+    built_on: tuple[str, ...] = ()  # further packages whose change bears on it
+    optional: bool = False  # nothing uses it, so its failure does not count
+    program: str = ""  # the one that it starts; with no `function`, a plug-in that the start loads
     command: str = ""  # the user's own, run by the shell in place of `function`
+
+    @property
+    def runs_alone(self) -> bool:
+        return bool(self.command or self.program)
 
 
 def stack_steps(snapshot: Snapshot, sm: int | None = None) -> list[Step]:
@@ -90,7 +97,7 @@ def _triton_steps(snapshot: Snapshot, sm: int | None) -> Iterator[Step]:
         load,
         needs=("triton",),
         module="",
-        compiles=True,
+        on_demand=True,
         cannot_run="torch is for another GPU" if other_vendor else None,
     )
     yield replace(
@@ -113,7 +120,7 @@ def _triton_steps(snapshot: Snapshot, sm: int | None) -> Iterator[Step]:
         needs=("triton", "gpu"),
         after=("triton-helper", "triton-compile"),
         concerns=("triton", "torch"),
-        compiles=True,
+        on_demand=True,
     )
 
 
@@ -139,7 +146,7 @@ def _compile_steps(snapshot: Snapshot) -> Iterator[Step]:
             ("cuda",),
             needs=("inductor", "triton-run"),
             concerns=both,
-            compiles=True,
+            on_demand=True,
         )
     if not snapshot.machine.gpus:
         has_compiler = snapshot.toolchain and snapshot.toolchain.inductor_cxx
@@ -150,7 +157,7 @@ def _compile_steps(snapshot: Snapshot) -> Iterator[Step]:
             ("cpu",),
             needs=("torch",),
             after=("inductor",),
-            compiles=True,
+            on_demand=True,
             cannot_run=None if has_compiler else "there is no C++ compiler",
         )
 
