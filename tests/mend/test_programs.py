@@ -116,7 +116,14 @@ def test_fix_takes_the_release_that_every_plugin_can_live_with(app, line):
 def test_a_failure_inside_a_package_that_only_the_start_shows_is_mended(app):
     app.has(*package("arrays", "1.5"))
     for add in (app.has, app.sells):
-        add("frames", "1.0", {"frames/__init__.py": "", "frames/io.py": "import arrays\nassert eval('arrays.release < (1, 5)')"})
+        add(
+            "frames",
+            "1.0",
+            {
+                "frames/__init__.py": "",
+                "frames/io.py": "import arrays\nassert eval('arrays.release < (1, 5)')",
+            },
+        )
     for version in ("1.4", "1.5"):
         app.sells(*package("arrays", version))
     node(app, "Tables", "import arrays, frames.io")
@@ -170,7 +177,9 @@ def test_a_harmless_preview_needs_no_yes_and_lists_what_it_overwrites(app, capsy
 
 def test_only_a_scripts_imports_are_run(app, tmp_path):
     trained = tmp_path / "trained"
-    script = write(tmp_path / "job/train.py", f"from pixels import new\nopen({str(trained)!r}, 'w')")
+    script = write(
+        tmp_path / "job/train.py", f"from pixels import new\nopen({str(trained)!r}, 'w')"
+    )
     assert app.run("verify", script)[0] == 1
     report = app.change("fix", script, verify=True)
     assert (moved(report), statuses(report)) == ({"pixels": "1.1"}, {"train.py": "loads"})

@@ -77,6 +77,6 @@ def test_a_double_click_offers_the_menu(portable):
     assert "python_embeded" in before_menu.splitlines()[0]
     assert "extension-torch-mismatch" in before_menu
     assert "extension-torch-mismatch" in after_choice
-    assert "--use-sage-attention" in after_choice
+    assert "--use-sage-attention" not in after_choice
     assert "any key" in output.splitlines()[-1].lower() or os.name == "nt"
     assert "torchvision==0.22.1" in (root / "torchmend-report.md").read_text(encoding="utf-8")

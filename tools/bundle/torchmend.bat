@@ -1,6 +1,6 @@
 @echo off
 rem Keep this file and torchmend.pyz in the ComfyUI_windows_portable folder, and double-click it.
-rem Drop a log on it to have that explained. Other arguments go to torchmend.
+rem Drop a file or a node's folder on it to have that examined. Other arguments go to torchmend.
 rem There are no blocks in parentheses below, because a folder's name may hold one.
 setlocal DisableDelayedExpansion
 set "STATUS=2"
@@ -12,8 +12,8 @@ if exist "%~dp0..\python_embeded\python.exe" set "PYTHON=%~dp0..\python_embeded\
 if exist "%~dp0python_embeded\python.exe" set "PYTHON=%~dp0python_embeded\python.exe"
 if not defined PYTHON goto no_python
 if "%~1"=="" goto menu
-if exist "%~1\" goto command
-if exist "%~1" goto log
+if exist "%~1\" if not "%~1"=="%~f1" goto command
+if exist "%~1" goto dropped
 
 :command
 rem torchmend takes this for the active environment.
@@ -21,8 +21,8 @@ for %%P in ("%PYTHON%") do set "VIRTUAL_ENV=%%~dpP"
 "%PYTHON%" -I -S "%~dp0torchmend.pyz" %*
 exit /b %ERRORLEVEL%
 
-:log
-"%PYTHON%" -I -S "%~dp0torchmend.pyz" explain "%~1" --python "%PYTHON%"
+:dropped
+"%PYTHON%" -I -S "%~dp0torchmend.pyz" menu "%~1" --python "%PYTHON%"
 set "STATUS=%ERRORLEVEL%"
 goto wait
 

@@ -70,4 +70,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     terminal = Terminal(arguments)
-    return terminal.finish(_fix(arguments, terminal), "There is nothing to mend.")
+    outcome = _fix(arguments, terminal)
+    return terminal.finish(
+        outcome, f"There is {'no error' if outcome.notes else 'nothing'} to mend."
+    )

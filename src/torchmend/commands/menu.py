@@ -4,25 +4,36 @@ import argparse
 import glob
 import os
 from collections.abc import Callable
+from contextlib import suppress
 
 from torchmend.commands import options
+from torchmend.commands.check import check
 from torchmend.commands.main import main, reporting_errors
 from torchmend.commands.output.console import show, wrap
 from torchmend.commands.report import report
+from torchmend.diagnose.verification import works
 from torchmend.knowledge.applications import log_patterns
-from torchmend.model.errors import TorchmendError
+from torchmend.model.errors import InputError, TorchmendError
+from torchmend.model.text import decode
+from torchmend.observe.collect import open_site
 from torchmend.observe.environment.locate import locate
+from torchmend.observe.snapshots import take_snapshot
+from torchmend.observe.text.log import Log
+from torchmend.observe.text.plugins import plugins_in
 
 _REPORT_NAME = "torchmend-report.md"
-_FAREWELL = (
-    "After a change, close ComfyUI's black window and start ComfyUI again.",
+_FAREWELL = "After a change, close ComfyUI's black window and start ComfyUI again."
+_SAGE_ADVICE = (
     "To switch SageAttention on, open the file that you start ComfyUI with (such as "
     "run_nvidia_gpu.bat) in Notepad, and add --use-sage-attention to the end of the line that has "
-    "main.py in it. ComfyUI then prints 'Using sage attention' as it starts.",
+    "main.py in it. ComfyUI then prints 'Using sage attention' as it starts."
 )
+_HEAD_BYTES = 1024 * 1024
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    meaning = "a log, a package list, a requirements file, a wheel, a script or a node's folder"
+    parser.add_argument("file", nargs="?", metavar="FILE", help=f"examine this instead: {meaning}")
     options.add(parser, "--python")
 
 
@@ -32,20 +43,68 @@ def run(arguments: argparse.Namespace) -> int:
     def command(*words: str) -> int:
         return main([*words, "--python", python])
 
+    if arguments.file:
+        return _examine(arguments.file, python)
     choices: list[tuple[str, Callable[[], int]]] = [
-        ("Mend what is wrong", lambda: command("fix")),
+        ("Mend what is wrong", lambda: _mend(python)),
         ("Install Triton and SageAttention", lambda: command("install", "triton", "sageattention")),
         ("Explain ComfyUI's last log", lambda: command("explain", _last_log(python))),
         ("Save a report to show to others", lambda: _save_report(python)),
         ("Undo the last change", lambda: command("undo")),
         ("Check again", lambda: command("check")),
+        ("Check a node before installing it", lambda: _examine(_ask_for_node(), python)),
     ]
     status = command("check")
     while (number := _choose([label for label, _ in choices])) is not None:
         status = reporting_errors(choices[number][1])
-    for paragraph in _FAREWELL:
-        show(["", *wrap(paragraph)])
+    show(["", *wrap(_FAREWELL)])
+    # With that option and no working SageAttention, ComfyUI does not start.
+    if works(take_snapshot(python), "sageattention"):
+        show(["", *wrap(_SAGE_ADVICE)])
     return status
+
+
+def _mend(python: str) -> int:
+    """The errors, then the warnings that were shown with a fix."""
+    status = main(["fix", "--python", python])
+    warnings = (finding for finding in check(python).findings if finding.severity == "warning")
+    codes = ",".join(dict.fromkeys(f.code for f in warnings if f.fix and f.fix.goals))
+    return max(status, main(["fix", "--only", codes, "--python", python])) if codes else status
+
+
+def _ask_for_node() -> str:
+    with suppress(EOFError):
+        if typed := input("Drag the node's folder into this window, and press Enter: ").strip():
+            return typed.strip("\"'")
+    raise InputError("No folder was given.")
+
+
+def _examine(path: str, python: str) -> int:
+    path, name = os.path.abspath(path), os.path.basename(path).lower()
+    if not os.path.exists(path):
+        raise InputError(f"{path}: there is no such file or folder.")
+    if os.path.isfile(os.path.join(path, "__init__.py")) or name.endswith(".whl"):
+        words = ["install", "--preview", path]
+    elif os.path.isdir(path) or name.endswith((".py", ".ipynb")):
+        words = ["check", path]
+    elif name.startswith("requirements") and name.endswith(".txt"):
+        words = ["install", "--preview", "-r", path]
+    elif _is_a_report(path):
+        return main(["check", "--from", path])
+    else:
+        words = ["explain", path]
+    return main([*words, "--python", python])
+
+
+def _is_a_report(path: str) -> bool:
+    """Whether it lists packages, and shows no failure."""
+    with open(path, "rb") as stream:
+        text = decode(stream.read(_HEAD_BYTES)) or ""
+    log = Log(text)
+    with suppress(InputError):
+        snapshot = take_snapshot(text=text)
+        return snapshot.lists_everything and not (log.tracebacks or plugins_in(log))
+    return False
 
 
 def _choose(labels: list[str]) -> int | None:
@@ -71,6 +130,9 @@ def _last_log(python: str) -> str:
         for pattern in log_patterns()
         for path in glob.glob(os.path.join(folder, pattern))
     ]
+    home = open_site(locate(python)).home
+    if home and home.code != home.folder:
+        logs += home.paths(home.application.logs_if_apart)
     if not logs:
         raise TorchmendError(
             "ComfyUI has written no log here (ComfyUI-Manager makes it write one). Copy the error "

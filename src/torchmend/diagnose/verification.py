@@ -13,7 +13,7 @@ from torchmend.observe.probes.child import open_prober
 from torchmend.observe.probes.features import feature_steps
 from torchmend.observe.probes.ladder import Listener, run_steps
 from torchmend.observe.probes.programs import program_results, program_steps
-from torchmend.observe.probes.steps import Step, import_steps, stack_steps, test_steps
+from torchmend.observe.probes.steps import Step, import_steps, stack_steps, test_steps, with_needs
 from torchmend.system.files import FileView
 
 
@@ -40,6 +40,17 @@ def verify_stack(
         if on_step:
             on_step(shown[-1])
     return Verification(shown, findings, program_results(snapshot, results))
+
+
+def works(snapshot: Snapshot, package: str) -> bool:
+    """Whether every step for a package of the stack passes here."""
+    steps = stack_steps(snapshot)
+    own = [step.name for step in steps if package in step.concerns]
+    if not own or snapshot.foreign:
+        return False
+    with open_prober(snapshot, DEFAULT_TIMEOUT_S) as prober:
+        results = run_steps(prober, snapshot, with_needs(steps, own))
+    return all(result and result.status == "passed" for result in results.values())
 
 
 def all_steps(

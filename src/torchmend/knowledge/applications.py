@@ -67,6 +67,7 @@ class Application:
     homes: tuple[str, ...] = ()
     code: tuple[str, ...] = ()
     code_marker: str | None = None
+    logs_if_apart: tuple[str, ...] = ()
     entry: str | None = None
     parts: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()

@@ -68,7 +68,10 @@ def _mend(task: Task, judge: Judge | None, dialogue: Dialogue) -> Outcome:
         dialogue.say("Importing what is installed, to see whether it works")
         seen += tuple(_shown_by_a_run(task, judge, start))
     if not (options.hold or task.disable or any(map(is_mendable, seen))):
-        outcome = with_run(Outcome("unchanged", remaining=findings), task, start, judge, dialogue)
+        warnings = (f for f in start.diagnosis.findings if f.severity == "warning" and goals_of(f))
+        offers = (f"{f.title}: `torchmend fix --only {f.code}` mends that." for f in warnings)
+        outcome = Outcome("unchanged", remaining=findings, notes=tuple(offers))
+        outcome = with_run(outcome, task, start, judge, dialogue)
         if start.diagnosis.ok and outcome.ok:
             record_good_state(start.snapshot)
         return outcome

@@ -18,7 +18,7 @@ from torchmend.observe.probes.child import Prober, open_prober
 from torchmend.observe.probes.features import feature_step
 from torchmend.observe.probes.ladder import Results, run_steps
 from torchmend.observe.probes.programs import program_results
-from torchmend.observe.probes.steps import Step, test_steps
+from torchmend.observe.probes.steps import Step, test_steps, with_needs
 
 
 @dataclass
@@ -59,7 +59,7 @@ class Judge:
                 if not s.on_demand or changed.intersection(s.concerns + s.built_on)
             ]
         seen = self._seen[draft.key]
-        if missing := _with_needs(steps, {n for n in names if n not in seen.results}):
+        if missing := with_needs(list(steps.values()), [n for n in names if n not in seen.results]):
             self.apply(draft)
             snapshot = replace(draft.snapshot, machine=self._machine)
             results = run_steps(self._prober, snapshot, missing)
@@ -150,13 +150,6 @@ def _subjects(draft: Draft) -> set[str]:
     if not subjects.isdisjoint(TRITON_DISTRIBUTIONS) or draft.repairs.keys() - {"constraints"}:
         subjects.add("triton")
     return subjects
-
-
-def _with_needs(steps: dict[str, Step], names: set[str]) -> list[Step]:
-    for step in reversed(steps.values()):
-        if step.name in names:
-            names.update(step.needs)
-    return [step for step in steps.values() if step.name in names]
 
 
 @contextmanager

@@ -124,7 +124,7 @@ def test_a_journal_of_format_1_keeps_opening(patient, name):
 @pytest.mark.parametrize(
     ("old", "new", "why"),
     [
-        ('"format": 1', '"format": 2', "newer torchmend"),
+        ('"format": 1', '"format": 3', "newer torchmend"),
         ('"site/kern"', '"../../kern"', "leads out of the environment"),
         (".torchmend-0123abcd", "Lib", "not one of torchmend's folders"),
         ('"move": "in"', '"move": 7', "damaged"),

@@ -1,7 +1,7 @@
 """The steps that apply to an environment, in the order in which they build on each other."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from torchmend.knowledge.probes import package_probes
@@ -57,6 +57,14 @@ def test_steps(command: str | None) -> list[Step]:
     if command is not None and not command.strip():
         raise InputError('--test needs a command, such as --test "python train.py".')
     return [Step("test", f"run {command}", "", command=command)] if command else []
+
+
+def with_needs(steps: Sequence[Step], names: Iterable[str]) -> list[Step]:
+    wanted = set(names)
+    for step in reversed(steps):
+        if step.name in wanted:
+            wanted.update(step.needs)
+    return [step for step in steps if step.name in wanted]
 
 
 def _torch_steps(snapshot: Snapshot) -> Iterator[Step]:
