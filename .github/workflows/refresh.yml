@@ -17,9 +17,10 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version: "3.13"
       - run: python -m pip install -e ".[dev]"
       - run: python -m tools.refresh --write
+      - run: python -m tools.refresh.history
       - name: Propose the difference
         env:
           GH_TOKEN: ${{ github.token }}

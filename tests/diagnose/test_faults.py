@@ -26,7 +26,7 @@ def traceback_of(env, code):
         ("import hub.gone", ("module", "hub.gone", "", "hub")),
         ("from hub import download", ("name", "hub", "download", "hub")),
         ("import hub; hub.download", ("attribute", "hub", "download", "hub")),
-        ("import hub; hub.fetch(resume=True)", ("keyword", "", "resume", None)),
+        ("import hub; hub.fetch(resume=True)", ("keyword", "fetch", "resume", None)),
     ],
 )
 def test_a_real_traceback_gives_its_fault(tmp_path, line, expected):

@@ -20,6 +20,8 @@ from torchmend.model.versions import public, series, series_specifier, variant_o
 
 # Built once for each of torch's own builds, and published beside it.
 PUBLISHED_WITH_TORCH = ("torchvision", "torchaudio", "xformers")
+# torch stays, and it decides the version of the others.
+FIXED_BY_TORCH = ("torch", *PUBLISHED_WITH_TORCH, *TRITON_DISTRIBUTIONS)
 
 
 def refit(snapshot: Snapshot, package: str) -> Fix:

@@ -2,12 +2,15 @@
 
 import io
 import zipfile
+from collections.abc import Iterator
 
 from torchmend.index import http
 from torchmend.index.settings import Settings
 
 # A wheel's metadata and its list of members lie at its end.
 _TAIL_BYTES = 96 << 10
+_CHEAPER_THAN_A_REQUEST = 512 << 10
+_MAX_HEADER_BYTES = 2048
 
 
 class NoRanges(http.FetchError):
@@ -16,6 +19,24 @@ class NoRanges(http.FetchError):
 
 def open_remote_zip(url: str, settings: Settings, size: int | None = None) -> zipfile.ZipFile:
     return zipfile.ZipFile(_RemoteFile(url, settings, size))
+
+
+def read_members(archive: zipfile.ZipFile, paths: list[str]) -> Iterator[tuple[str, bytes]]:
+    """Many members with few requests: neighbours are fetched together."""
+    runs: list[list[zipfile.ZipInfo]] = []
+    for member in sorted(map(archive.getinfo, paths), key=lambda member: member.header_offset):
+        if not runs or member.header_offset - _end(runs[-1][-1]) > _CHEAPER_THAN_A_REQUEST:
+            runs.append([])
+        runs[-1].append(member)
+    for run in runs:
+        if archive.fp:  # a remote file keeps the part that was read last
+            archive.fp.seek(run[0].header_offset)
+            archive.fp.read(_end(run[-1]) - run[0].header_offset)
+        yield from ((member.filename, archive.read(member)) for member in run)
+
+
+def _end(member: zipfile.ZipInfo) -> int:
+    return member.header_offset + _MAX_HEADER_BYTES + member.compress_size
 
 
 class _RemoteFile(io.RawIOBase):

@@ -1,9 +1,8 @@
 """Where the import analysis starts, and what it takes on trust."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from torchmend.knowledge.tables import remembered, rows, table
+from torchmend.knowledge.tables import rows, table
 from torchmend.model.record import record
 from torchmend.model.versions import normalize_name, numbers
 
@@ -43,12 +42,9 @@ class Removal:
     package: str
     removed_in: str
     source: str
-    also: tuple[str, ...] = ()  # further names of the same module
-    restored_in: str | None = None
 
     def holds_for(self, version: str | None) -> bool:
-        restored = self.restored_in is not None and numbers(version) >= numbers(self.restored_in)
-        return numbers(version) >= numbers(self.removed_in) and not restored
+        return numbers(version) >= numbers(self.removed_in)
 
 
 def entries() -> tuple[Entry, ...]:
@@ -65,19 +61,24 @@ def standard_modules() -> tuple[StandardModules, ...]:
 
 
 def removal_of(name: str) -> Removal | None:
-    """`name` is a dotted module or attribute; a row for one of its parents counts too."""
-    while name and name not in _removals():
-        name = name.rpartition(".")[0]
-    return _removals().get(name)
+    """`name` is a dotted module or attribute; a row for one of its parents counts too.
+
+    Only a user's own table has such rows, for packages that the history of names lacks.
+    """
+    found = rows("imports", "removal", Removal)
+    matches = (row for row in found if f"{name}.".startswith(f"{row.name}."))
+    return max(matches, key=lambda row: len(row.name), default=None)
 
 
-@remembered
-def _removals() -> dict[str, Removal]:
-    return {
-        name: replace(row, name=name)
-        for row in rows("imports", "removal", Removal)
-        for name in (row.name, *(f"{row.name.rpartition('.')[0]}.{each}" for each in row.also))
-    }
+def judged_by_history() -> dict[str, str]:
+    found: dict[str, str] = table("imports").get("judged_by_history", {})
+    return found
+
+
+def implied_bases(name: str) -> tuple[str, ...]:
+    """The base classes of a class that no history holds, such as one in a model's own code."""
+    endings = table("imports").get("bases", {})
+    return next((_words("bases", ending) for ending in endings if name.endswith(ending)), ())
 
 
 def aliases() -> dict[str, str]:

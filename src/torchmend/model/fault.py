@@ -7,6 +7,7 @@ from torchmend.model.record import record
 # package: nothing supplies the top-level module; module: the package lacks a submodule;
 # name, attribute: a module lacks it, written `from module import name` or `module.name`;
 # file: the provider installed the module, but its file is gone;
+# member: a class lacks it; model-type: transformers does not know it;
 # keyword: a function refuses it; version: the user checks a version itself, and refuses it;
 # symbol, library: the loader does not find it; other: the user's code fails in some other way.
 Lack = Literal[
@@ -15,7 +16,9 @@ Lack = Literal[
     "file",
     "name",
     "attribute",
+    "member",
     "keyword",
+    "model-type",
     "version",
     "symbol",
     "library",
@@ -79,7 +82,7 @@ class LoadFault:
 @record
 class Fault:
     lack: Lack
-    module: str  # the module or library that is missing, or that lacks the name
+    module: str  # the module or library that is missing, or whatever lacks the name
     name: str  # the name, keyword, symbol or library; of a version, the specifier that is demanded
     user: str  # who asks for it; empty if unknown
     provider: str | None = None  # the distribution that lacks it, or whose version is refused

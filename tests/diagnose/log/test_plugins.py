@@ -60,6 +60,11 @@ def test_each_failed_node_gets_its_own_entry(pasting):
         assert r"C:\app\python_embeded\python.exe" in finding.fix.commands[0]
 
 
+def test_the_programs_are_listed_with_the_failed_ones_first():
+    listed = [(each.name, each.path, each.status) for each in explain(start(["video"])).programs]
+    assert listed == [("video", rf"{NODES}\video", "fails"), ("fine", rf"{NODES}\fine", "loads")]
+
+
 def test_a_package_is_named_only_if_the_table_knows_it():
     found = entries(start())
     assert found["masks"].fix.install == ("opencv-python",)

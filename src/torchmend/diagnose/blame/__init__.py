@@ -12,8 +12,9 @@ def blame(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     """None if the fault says nothing about versions, or too little is known."""
     if fault.user_kind != "distribution" and (verdict := blame_program(snapshot, fault)):
         return verdict
-    if fault.lack in ("other", "keyword") and not fault.provider:
-        return blame_user(snapshot, fault)
+    if fault.lack in ("other", "keyword", "member") and not fault.provider:
+        by_history = None if fault.lack == "other" else blame_name(snapshot, fault)
+        return by_history or blame_user(snapshot, fault)
     if fault.lack not in ("symbol", "library"):
         return blame_name(snapshot, fault)
     # A loader's message names one missing thing; only the loader model knows the rest.

@@ -4,9 +4,11 @@ from collections.abc import Iterable
 
 from packaging.specifiers import SpecifierSet
 
-from torchmend.diagnose.advice import PUBLISHED_WITH_TORCH, refit, triton_fix, wanted_triton_series
+from torchmend.diagnose.advice import FIXED_BY_TORCH, refit, triton_fix, wanted_triton_series
+from torchmend.diagnose.blame.history import blame_provider, label, objector, users_without
 from torchmend.diagnose.blame.verdict import Verdict, reinstall_fix
-from torchmend.knowledge.imports import Removal, likely_supplier, removal_of, suppliers_of
+from torchmend.knowledge.imports import likely_supplier, suppliers_of
+from torchmend.knowledge.spans import Span, span_of
 from torchmend.model.environment import Distribution
 from torchmend.model.fault import Fault
 from torchmend.model.finding import Fix, Goal
@@ -21,21 +23,30 @@ from torchmend.model.versions import (
     series,
 )
 
-# torch stays, and it decides the version of the others.
-_FIXED_BY_TORCH = ("torch", *PUBLISHED_WITH_TORCH, *TRITON_DISTRIBUTIONS)
 _LOWER_BOUNDS = (">", ">=", "==", "~=")
 
 
 def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
-    wanted = fault.provider or supplier_of(snapshot, fault)
+    span = span_of(snapshot, fault)
+    if span and snapshot.origin != "files":
+        return blame_provider(snapshot, fault, span)
+    if fault.lack in ("member", "keyword") and not (span or fault.provider):
+        return None
+    wanted = span.package if span else fault.provider or supplier_of(snapshot, fault)
     if wanted in snapshot.installed:
         if fault.lack == "file" and not _has_lost_files(snapshot, wanted):
             title = f"Files of {wanted} are missing"
             return Verdict("broken-install", title, (wanted,), reinstall_fix(snapshot, wanted))
-        return None if _is_damaged(snapshot, fault, wanted) else _misfit(snapshot, fault, wanted)
+        if _is_damaged(snapshot, fault, wanted, span):
+            return None
+        if span and (fault.user_kind != "distribution" or fault.user == wanted):
+            return blame_provider(
+                snapshot, fault, span, declared_range(snapshot, fault.user, wanted)
+            )
+        return _misfit(snapshot, fault, wanted, span)
     if fault.module.partition(".")[0] == "triton":
         return _triton_missing(snapshot, fault.user)
-    return _dependency_missing(snapshot, fault, wanted) if fault.module or wanted else None
+    return _dependency_missing(snapshot, fault, wanted, span) if fault.module or wanted else None
 
 
 def blame_user(snapshot: Snapshot, fault: Fault) -> Verdict | None:
@@ -90,9 +101,9 @@ def _absent_requirements(snapshot: Snapshot, users: Iterable[Distribution]) -> l
     return [each.name for user in users for each in requirements_of(user, snapshot, is_absent)]
 
 
-def _is_damaged(snapshot: Snapshot, fault: Fault, package: str) -> bool:
+def _is_damaged(snapshot: Snapshot, fault: Fault, package: str, span: Span | None) -> bool:
     """Lost files say nothing about its version, and have their own rule."""
-    lost_whole = fault.lack == "package" and removal_of(fault.module) is None
+    lost_whole = fault.lack == "package" and span is None
     return lost_whole or _has_lost_files(snapshot, package)
 
 
@@ -101,8 +112,8 @@ def _has_lost_files(snapshot: Snapshot, package: str) -> bool:
     return any(kind in ("missing", "overwritten") for kind in damage)
 
 
-def _misfit(snapshot: Snapshot, fault: Fault, provider: str) -> Verdict:
-    culprit, fix = _side_to_move(snapshot, fault, provider)
+def _misfit(snapshot: Snapshot, fault: Fault, provider: str, span: Span | None) -> Verdict:
+    culprit, fix = _side_to_move(snapshot, fault, provider, span)
     other = provider if culprit != provider else fault.user
     if culprit in TRITON_DISTRIBUTIONS and snapshot.torch and fix.goals:
         triton, torch = series(snapshot.version_of(culprit)), series(snapshot.torch.version)
@@ -121,7 +132,9 @@ def _triton_missing(snapshot: Snapshot, user: str) -> Verdict:
     return Verdict("triton-missing", title, (triton_for(snapshot.platform), user), fix)
 
 
-def _dependency_missing(snapshot: Snapshot, fault: Fault, wanted: str | None) -> Verdict:
+def _dependency_missing(
+    snapshot: Snapshot, fault: Fault, wanted: str | None, span: Span | None
+) -> Verdict:
     user = fault.user
     title = f"{user} needs {wanted or fault.module}, which is not installed"
     top, dot, _ = fault.module.partition(".")
@@ -135,7 +148,8 @@ def _dependency_missing(snapshot: Snapshot, fault: Fault, wanted: str | None) ->
             "dependency-missing", title, (user,), Fix(f"Install {wanted}", steps=(step,))
         )
     if wanted:
-        goal = Goal("install", wanted, declared_range(snapshot, user, wanted) or fault.name)
+        declared = declared_range(snapshot, user, wanted) or fault.name
+        goal = Goal("install", wanted, intersection(declared, span.specifier if span else ""))
         return Verdict(
             "dependency-missing", title, (wanted, user), Fix(f"Install {wanted}", (goal,))
         )
@@ -148,42 +162,42 @@ def released(snapshot: Snapshot, package: str) -> str:
     return f"{package} {public(snapshot.version_of(package) or '')}".rstrip()
 
 
-def _side_to_move(snapshot: Snapshot, fault: Fault, provider: str) -> tuple[str, Fix]:
+def _side_to_move(
+    snapshot: Snapshot, fault: Fault, provider: str, span: Span | None
+) -> tuple[str, Fix]:
     importer = fault.user
     checked = fault.name if fault.lack == "version" else ""
     wanted = checked or declared_range(snapshot, importer, provider)
     violated = satisfies(snapshot.version_of(provider), wanted) is False
-    removal = _removal(snapshot, fault, provider)
-    if provider in TRITON_DISTRIBUTIONS and _triton_is_at_fault(
-        snapshot, importer, provider, removal
-    ):
+    if provider in TRITON_DISTRIBUTIONS and _triton_is_at_fault(snapshot, importer, provider, span):
         return provider, refit(snapshot, provider)
     if fault.user_kind != "distribution":
-        return provider, _for_program(snapshot, fault, provider, removal)
-    if provider in _FIXED_BY_TORCH and importer != "torch":
-        too_old = violated and _is_below(snapshot.version_of(provider), wanted)
-        direction = "<" if too_old else ">" if violated or removal else ""
-        return importer, _move(snapshot, importer, provider, direction)
+        return provider, _for_program(snapshot, fault, provider)
+    # The importer goes the other way than the provider would have to.
+    direction = {"<": ">", ">": "<"}.get(span.direction, "") if span else ""
+    if provider in FIXED_BY_TORCH and importer != "torch":
+        if violated:
+            direction = "<" if _is_below(snapshot.version_of(provider), wanted) else ">"
+        return importer, _move(snapshot, importer, provider, direction, fault)
     if violated:
+        wanted = intersection(wanted, span.specifier) if span and span.meets(wanted) else wanted
         return provider, _install(provider, wanted, f"which {importer} requires")
-    if removal and _others_admit_older(snapshot, provider, removal):
-        return provider, _install(provider, f"<{removal.removed_in}", f"which has {removal.name}")
-    if importer in _FIXED_BY_TORCH:
+    if span and not objector(snapshot, span):
+        return provider, _install(provider, span.specifier, f"which has {label(fault)}")
+    if importer in FIXED_BY_TORCH:
         return provider, _move(snapshot, provider, importer, "")
-    return importer, _move(snapshot, importer, provider, ">" if removal else "")
+    return importer, _move(snapshot, importer, provider, direction, fault)
 
 
-def _for_program(snapshot: Snapshot, fault: Fault, provider: str, removal: Removal | None) -> Fix:
+def _for_program(snapshot: Snapshot, fault: Fault, provider: str) -> Fix:
     """No installer can move a program, so the package must, unless torch fixes its version."""
-    user, version = fault.user, snapshot.version_of(provider)
-    if provider in _FIXED_BY_TORCH:
+    user, version = fault.user or "the program", snapshot.version_of(provider)
+    if provider in FIXED_BY_TORCH:
         step = "`torchmend install torch==VERSION` moves torch and all that goes with it."
         return Fix(f"Use a version of {user} that is made for this torch", steps=(step,))
     own = declared_range(snapshot, user, provider)
     ranges = [(user, fault.name if fault.lack == "version" else own)]
     ranges += [(p.name, declared_range(snapshot, p.name, provider)) for p in snapshot.programs]
-    if removal:
-        ranges.insert(1, (user, intersection(own, f"<{removal.removed_in}")))
     for name, wanted in ranges:
         if satisfies(version, wanted) is False:
             return _install(provider, wanted, f"which {name} needs")
@@ -197,19 +211,12 @@ def declared_range(snapshot: Snapshot, importer: str, provider: str) -> str:
     return ",".join(str(each.specifier) for each in found if each.specifier)
 
 
-def _removal(snapshot: Snapshot, fault: Fault, provider: str) -> Removal | None:
-    row = removal_of(f"{fault.module}.{fault.name}".rstrip("."))
-    return row if row and row.holds_for(snapshot.version_of(provider)) else None
-
-
-def _triton_is_at_fault(
-    snapshot: Snapshot, importer: str, triton: str, removal: Removal | None
-) -> bool:
+def _triton_is_at_fault(snapshot: Snapshot, importer: str, triton: str, span: Span | None) -> bool:
     """It is, if torch wants another Triton and that one may have the name."""
     wanted = wanted_triton_series(snapshot)
     if importer == "torch" or not wanted:
         return importer == "torch"
-    also_gone = removal is not None and numbers(wanted[0]) >= numbers(removal.removed_in)
+    also_gone = span and span.gone_in and numbers(wanted[0]) >= numbers(span.gone_in)[:2]
     return series(snapshot.version_of(triton)) not in wanted and not also_gone
 
 
@@ -220,21 +227,15 @@ def _is_below(version: str | None, specifier: str) -> bool:
     )
 
 
-def _others_admit_older(snapshot: Snapshot, provider: str, removal: Removal) -> bool:
-    return not any(
-        clause.operator in _LOWER_BOUNDS and numbers(clause.version) >= numbers(removal.removed_in)
-        for name in snapshot.installed
-        for clause in SpecifierSet(declared_range(snapshot, name, provider))
-    )
-
-
 def _install(package: str, specifier: str, reason: str) -> Fix:
     return Fix(f"Install {package}{specifier}, {reason}", (Goal("install", package, specifier),))
 
 
-def _move(snapshot: Snapshot, package: str, kept: str, direction: str) -> Fix:
+def _move(
+    snapshot: Snapshot, package: str, kept: str, direction: str, fault: Fault | None = None
+) -> Fix:
     """`direction` is "<", ">", or "" where the files do not tell."""
-    if kept in _FIXED_BY_TORCH:
+    if kept in FIXED_BY_TORCH:
         by_table = refit(snapshot, package)
         if by_table.goals and all(goal.action == "install" for goal in by_table.goals):
             return by_table
@@ -242,4 +243,6 @@ def _move(snapshot: Snapshot, package: str, kept: str, direction: str) -> Fix:
     age = {"<": "an older", ">": "a newer", "": "another"}[direction]
     summary = f"Install {age} {package} that works with {kept} {snapshot.version_of(kept)}"
     specifier = (direction or "!=") + installed if numbers(installed) else ""
+    if fault and direction and (others := users_without(fault, direction)):
+        specifier = others.specifier if not satisfies(installed, others.specifier) else specifier
     return Fix(summary, (Goal("refit", package, specifier),))

@@ -2,13 +2,23 @@
 
 import itertools
 import re
+import sys
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import cached_property
 
+from torchmend.knowledge.history import packages_with
 from torchmend.knowledge.signatures import module_owners
+from torchmend.knowledge.spans import OF_A_MODULE, Span, span_of
+from torchmend.knowledge.spelling import meant_name, nearest
 from torchmend.knowledge.stack import is_stack
+from torchmend.model.fault import Fault
 from torchmend.model.record import record
-from torchmend.model.snapshot import Snapshot
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
+from torchmend.model.versions import normalize_name
+from torchmend.observe.text.faults import fault_in
 from torchmend.observe.text.log import Log
+from torchmend.observe.text.plugins import name_of, plugin_folder
 from torchmend.observe.text.tracebacks import Frame
 
 # MAX_PATH is 260, a folder may have only 248, and people shorten their user name in a paste.
@@ -26,6 +36,8 @@ _BUILDS_C = re.compile(r"(?:build|windows_utils|driver|cache)\.py$")
 _BASIC_LIBRARIES = ("torch", "torchvision", "numpy", "pandas", "PIL", "einops")
 _CALLS_THROUGH = re.compile(r"torch[\\/].*(?:modules[\\/]+module|_contextlib)\.py")
 _COMFY_CORE = re.compile(r"(?i:comfyui)[\\/]+comfy[\\/]")
+_MODULE_FILE = re.compile(r"from '?[\w.]+'? \(([^()\n]{0,400}[\\/][^\n]{1,200}?\.py)\)")
+_SUGGESTED = re.compile(r"Did you mean:? '?(\w+)")
 _EXTENSION_MODULE = re.compile(r"^_?C\b|^_C_|cuda|_ext|_ops|kernel|torch|raster", re.IGNORECASE)
 
 
@@ -43,6 +55,58 @@ class Occurrence:
     def frames(self) -> tuple[Frame, ...]:
         traceback = self.log.traceback_at(self.position)
         return traceback.frames if traceback else ()
+
+    @cached_property
+    def fault(self) -> Fault | None:
+        # An application may print a message without its exception.
+        from_its_line = self.message[max(0, self.message.find(self.log.line_of(self.position))) :]
+        fault = fault_in(from_its_line, self.frames, distribution_of)
+        folder = plugin_folder(fault.file) if fault else None
+        return (
+            replace(fault, user=name_of(folder), user_kind="plugin") if fault and folder else fault
+        )
+
+    @cached_property
+    def span(self) -> Span | None:
+        return span_of(self.snapshot, self.fault) if self.fault else None
+
+    @cached_property
+    def meant(self) -> str | None:
+        """The real name of which the missing one is a misspelling."""
+        if not self.fault or self.fault.user_kind == "distribution" or self.span:
+            return None  # a published package has run at least once
+        suggested = _SUGGESTED.findall(self.message)
+        return meant_name(self.snapshot, self.fault) or nearest(self.fault.name, suggested)
+
+
+def distribution_of(module: str) -> str:
+    top = module.partition(".")[0]
+    return module_owners().get(top.lower().strip("_")) or normalize_name(top).strip("-")
+
+
+def _came_or_went(seen: Occurrence) -> bool:
+    fault, place = seen.fault, _MODULE_FILE.search(seen.message)
+    if not fault or (place and "-packages" not in place[1]) or not (span := seen.span):
+        return False
+    if span.package in TRITON_DISTRIBUTIONS and (fault.user == "torch" or not fault.file):
+        return False  # it is torch that decides which Triton is right
+    # A package that lacks a part of itself is damaged.
+    return fault.user != span.package or fault.lack not in OF_A_MODULE
+
+
+def _lies_in_own_module(seen: Occurrence) -> bool:
+    place = _MODULE_FILE.search(seen.message)
+    if not place or "-packages" in place[1] or Frame(place[1], 0, False).is_standard_library:
+        return False
+    return not _is_a_known_package(seen)
+
+
+def _is_a_known_package(seen: Occurrence) -> bool:
+    module = seen.values["module"]
+    top = module.partition(".")[0]
+    if top == "google":  # many packages share it
+        return module.startswith("google.protobuf")
+    return is_stack(distribution_of(top)) or bool(packages_with(top))
 
 
 def _has_long_path(seen: Occurrence) -> bool:
@@ -65,7 +129,10 @@ def _names_a_stray_module(seen: Occurrence) -> bool:
     name = re.escape(seen.values["module"].partition(".")[0])
     stray = re.compile(rf"(?:^|[\\/]){name}(?:\.py|[\\/]+(?:_C[\\/]+)?_*init_*\.py)\b")
     places = [*re.findall(r"\(([^()]{1,500})\)", seen.message), *(f.path for f in seen.frames)]
-    return any(stray.search(place) and "-packages" not in place for place in places)
+    own = (p for p in places if "-packages" not in p and not Frame(p, 0, False).is_standard_library)
+    top = seen.values["module"].partition(".")[0]
+    is_taken = top in sys.stdlib_module_names or top in ("cv2", "cuda") or _is_a_known_package(seen)
+    return is_taken and any(map(stray.search, own))
 
 
 def _mixes_python_versions(seen: Occurrence) -> bool:
@@ -176,6 +243,10 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "raised-by-provider": _raised_by_provider,
     "starts-a-program": _starts_a_program,
     "between-comfyui-and-a-node": _lies_between_comfyui_and_a_node,
+    "came-or-went": _came_or_went,
+    "misspelt": lambda seen: bool(seen.meant),
+    "own-module": _lies_in_own_module,
+    "part-of-a-known-package": lambda seen: _names_a_part(seen) and _is_a_known_package(seen),
     "no-frames": lambda seen: not seen.frames,
     "raised-by-a-package": lambda seen: bool(seen.frames and seen.frames[-1].package),
     "torch-extension": _is_torch_extension,

@@ -10,7 +10,8 @@ from torchmend.diagnose.log.confirming import confirmed, on_the_way
 from torchmend.diagnose.log.excerpt import excerpt_of_text
 from torchmend.diagnose.log.findings import finding_of, rivals_of, with_rivals_named
 from torchmend.diagnose.log.matching import find_matches
-from torchmend.diagnose.log.plugins import plugin_finding
+from torchmend.diagnose.log.names import files_have, undecided
+from torchmend.diagnose.log.plugins import plugin_finding, program_results
 from torchmend.diagnose.log.ranking import Suspect, rank
 from torchmend.model.finding import Diagnosis, Finding, Unchecked
 from torchmend.model.snapshot import Snapshot
@@ -22,6 +23,10 @@ _UNKNOWN = "the error"
 _MAX_SUSPECTS = 12
 _MAX_PLUGINS = 200  # any more are named, without a cause
 _LAST_LINES = 6
+_ONLY_IN_THE_LOG = {
+    True: "its files have that name: it may have been mended since, or be another Python's",
+    None: "only the log shows it; the environment's files can neither confirm nor refute it",
+}
 
 
 def explain_text(text: str, snapshot: Snapshot | None = None) -> Diagnosis:
@@ -33,7 +38,8 @@ def explain_log(log: Log, given: Snapshot | None) -> Diagnosis:
     snapshot = snapshot_of(log, given)
     has_facts = snapshot.distributions or snapshot.origin == "files"
     proven = [f for f in diagnose(snapshot).findings if f.severity != "note"] if has_facts else []
-    failed = [plugin for plugin in plugins_in(log) if plugin.failed]
+    plugins = plugins_in(log)
+    failed = [plugin for plugin in plugins if plugin.failed]
     entries = []
     for count, plugin in enumerate(failed):
         part = Log("\n".join(log.lines[plugin.lines.start : plugin.lines.stop]))
@@ -46,9 +52,10 @@ def explain_log(log: Log, given: Snapshot | None) -> Diagnosis:
     ended = list(takewhile(lambda finding: finding.severity != "warning", general.findings))
     findings = [*ended, *entries, *general.findings[len(ended) :], *build_remarks(log, snapshot)]
     unchecked = [u for u in general.unchecked if not entries or rest.ends_in_a_failure]
+    unchecked += dict.fromkeys(filter(None, (undecided(snapshot, each) for each in findings)))
     if snapshot.origin == "files":
-        unchecked.extend(_disagreements(findings, proven))
-    return Diagnosis(tuple(findings), tuple(unchecked))
+        unchecked.extend(_disagreements(findings, proven, snapshot))
+    return Diagnosis(tuple(findings), tuple(unchecked), program_results(plugins, entries))
 
 
 def _explained(log: Log, snapshot: Snapshot, proven: list[Finding]) -> Diagnosis:
@@ -126,14 +133,15 @@ def _quoted(log: Log, line: int) -> str:
     return log.quote(log.position_of(line), log.position_of(line))
 
 
-def _disagreements(findings: list[Finding], proven: list[Finding]) -> Iterator[Unchecked]:
+def _disagreements(
+    findings: list[Finding], proven: list[Finding], snapshot: Snapshot
+) -> Iterator[Unchecked]:
     said, found = {finding.code for finding in findings}, {rule.code for rule in proven}
     first = findings[0] if findings else None
     if first and first.severity == "error" and first.code not in found:
-        yield Unchecked(
-            f"{first.code} in the environment",
-            "only the log shows it; it may have been mended since, or come from another Python",
-        )
+        has_it = files_have(snapshot, first.faults[0]) if first.faults else None
+        if has_it is not False:
+            yield Unchecked(f"{first.code} in the environment", _ONLY_IN_THE_LOG[has_it])
     if others := sorted({rule.code for rule in proven if rule.severity == "error"} - said):
         yield Unchecked(
             "errors that the log does not show", f"`torchmend check` finds {', '.join(others)}"

@@ -9,14 +9,16 @@ from torchmend.diagnose.advice import driver_steps, refit
 from torchmend.diagnose.blame import blame
 from torchmend.diagnose.causes import pages
 from torchmend.diagnose.commands import torchmend_command
-from torchmend.diagnose.log.matching import Match, distribution_of
+from torchmend.diagnose.log.conditions import distribution_of
+from torchmend.diagnose.log.matching import Match
+from torchmend.diagnose.log.names import with_files, with_history
 from torchmend.diagnose.log.ranking import SYMPTOM, Suspect, filled
+from torchmend.knowledge.history import packages
 from torchmend.knowledge.signatures import module_owners
+from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.stack import is_stack
-from torchmend.model.fault import Fault
 from torchmend.model.finding import Finding, Fix, Goal, Severity
 from torchmend.model.snapshot import Snapshot, triton_for
-from torchmend.observe.text.faults import fault_in
 from torchmend.observe.text.log import Log
 
 _MAX_QUOTES = 4
@@ -32,7 +34,7 @@ def finding_of(suspect: Suspect, log: Log, snapshot: Snapshot, *, first: bool) -
     signature, values = suspect.lead.signature, suspect.lead.values
     general = _general(suspect.code)
     certain = signature.weight >= _SAYS_SO_ITSELF and not (suspect.rivals or suspect.only_warned)
-    fault = _fault(suspect, log)
+    fault = suspect.lead.seen.fault
     finding = replace(
         general,
         severity=_severity(suspect, first),
@@ -45,22 +47,18 @@ def finding_of(suspect: Suspect, log: Log, snapshot: Snapshot, *, first: bool) -
     )
     # A signature that names the cure knows more than the fault does.
     knows_cure = any(goal.startswith("install") for goal in signature.goals)
-    if fault and fault.user in snapshot.installed and snapshot.origin == "files" and not knows_cure:
+    if knows_cure:
+        return finding
+    if fault and fault.user in snapshot.installed and snapshot.origin == "files":
         verdict = blame(snapshot, fault)
         if verdict and verdict.code == finding.code:
-            return replace(finding, packages=verdict.packages, fix=verdict.fix)
-    return finding
+            finding = replace(finding, packages=verdict.packages, fix=verdict.fix)
+    return with_files(with_history(finding, suspect.lead.seen), snapshot)
 
 
 def with_rivals_named(suspect: Suspect, finding: Finding) -> Finding:
     remark = f"The same message has other causes. {suspect.lead.signature.decide}"
     return replace(finding, evidence=(*finding.evidence, remark)) if suspect.rivals else finding
-
-
-def _fault(suspect: Suspect, log: Log) -> Fault | None:
-    traceback = log.traceback_at(suspect.lead.start)
-    message = log.whole.text[slice(*log.unwrapped_at(suspect.lead.start, suspect.lead.end))]
-    return fault_in(message, traceback.frames if traceback else (), distribution_of)
 
 
 def rivals_of(suspect: Suspect, finding: Finding) -> Iterator[Finding]:
@@ -130,6 +128,10 @@ def _fix(suspect: Suspect, snapshot: Snapshot) -> Fix:
         # A name from a log must not become advice to install whatever bears it.
         if goal and (goal[1] == "repair" or _is_known(goal[2]))
     )
+    if goals and goals[0].action == "install" and prebuilt_package(goals[0].target):
+        # PyPI does not have such a build.
+        command = torchmend_command(snapshot, "install", goals[0].requirement)
+        return Fix(summary, goals, steps, (command,))
     if not goals or goals[0].action != "refit":
         return Fix(summary, goals, steps)
     exact = refit(snapshot, goals[0].target)
@@ -142,7 +144,7 @@ def _fix(suspect: Suspect, snapshot: Snapshot) -> Fix:
 
 
 def _is_known(name: str) -> bool:
-    return is_stack(name) or name in module_owners().values()
+    return is_stack(name) or name in module_owners().values() or name in packages()
 
 
 def _as_installed(name: str, snapshot: Snapshot) -> str:

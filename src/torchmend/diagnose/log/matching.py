@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from torchmend.diagnose.causes import signatures
-from torchmend.diagnose.log.conditions import CONDITIONS, Occurrence
+from torchmend.diagnose.log.conditions import CONDITIONS, Occurrence, distribution_of
 from torchmend.knowledge.signatures import Signature, module_owners
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.versions import normalize_name
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.phrases import Hit, SearchText, phrase
 from torchmend.observe.text.tracebacks import package_in
@@ -24,7 +23,11 @@ class Match:
     signature: Signature
     start: int
     end: int
-    values: Mapping[str, str]
+    seen: Occurrence
+
+    @property
+    def values(self) -> Mapping[str, str]:
+        return self.seen.values
 
 
 def find_matches(log: Log, snapshot: Snapshot) -> list[Match]:
@@ -52,11 +55,6 @@ def occurrences(
         yield from (hit for hit in hits if _allowed(signature, hit.values))
 
 
-def distribution_of(module: str) -> str:
-    top = module.partition(".")[0]
-    return module_owners().get(top.lower().strip("_")) or normalize_name(top).strip("-")
-
-
 def _matches(signature: Signature, log: Log, snapshot: Snapshot) -> Iterator[Match]:
     if signature.platform not in (None, snapshot.platform):
         return
@@ -75,7 +73,7 @@ def _matches(signature: Signature, log: Log, snapshot: Snapshot) -> Iterator[Mat
             and _holds(log.near(hit.start, hit.end), signature.near, signature.not_near)
             and (signature.test is None or CONDITIONS[signature.test](seen))
         ):
-            yield Match(signature, hit.start, hit.end, values)
+            yield Match(signature, hit.start, hit.end, seen)
 
 
 def _allowed(signature: Signature, values: Mapping[str, str]) -> bool:

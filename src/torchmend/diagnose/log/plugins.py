@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from torchmend.diagnose.commands import torchmend_command, with_commands
 from torchmend.knowledge.imports import suppliers_of
-from torchmend.model.finding import Finding, Fix, Goal
+from torchmend.model.finding import Finding, Fix, Goal, ProgramResult
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.plugins import LoggedPlugin
@@ -29,7 +29,29 @@ def plugin_finding(
     )
     title = f"{plugin.name} does not load. {finding.title}"
     return replace(
-        finding, severity="error", title=title, breaks=plugin.name, fix=fix, faults=tuple(faults)
+        finding,
+        severity="error",
+        title=title,
+        breaks=plugin.name,
+        programs=(plugin.name,),
+        fix=fix,
+        faults=tuple(faults),
+    )
+
+
+def program_results(
+    plugins: list[LoggedPlugin], entries: list[Finding]
+) -> tuple[ProgramResult, ...]:
+    details = {entry.programs[0]: entry.evidence[0] for entry in entries}
+    return tuple(
+        ProgramResult(
+            plugin.name,
+            "plugin",
+            plugin.path,
+            "fails" if plugin.failed else "loads",
+            details.get(plugin.name, ""),
+        )
+        for plugin in sorted(plugins, key=lambda plugin: not plugin.failed)
     )
 
 

@@ -10,6 +10,7 @@ from torchmend.knowledge.imports import (
     DynamicModules,
     dynamic_modules,
     guards,
+    judged_by_history,
     likely_supplier,
     removal_of,
 )
@@ -62,6 +63,12 @@ class Absence:
 
     def is_known_to_be_gone(self, module: Module, name: str) -> bool:
         """For modules too dynamic to judge; no statement in them binds the name."""
+        if found := self.finder.site.installed.get(judged_by_history().get(module.name, "")):
+            from torchmend.knowledge.history import history_of
+
+            history = history_of(found.name)
+            is_gone = history and history.has_dropped(module.name, name, found.version)
+            return bool(is_gone) and not name.startswith("__")
         row = removal_of(f"{module.name}.{name}")
         if row is None or row.name != f"{module.name}.{name}":
             return False

@@ -15,6 +15,10 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
     ("package", r"No module named '?(?P<module>\w+)"),
     ("name", r"cannot import name '?(?P<name>\w+)'? from '?(?P<module>\w[\w.]*)"),
     ("attribute", r"module '?(?P<module>\w[\w.]*)'? has no attribute '?(?P<name>\w+)"),
+    ("attribute", r"np\.(?P<name>\w+)`? was removed in the (?P<module>NumPy)"),
+    ("member", r"\b(?P<module>\w+)'?(?: object)? has no attribute '?(?P<name>\w+)"),
+    ("model-type", r"model type \W?(?P<name>[\w.-]+)\W? but (?P<module>Transformers) does"),
+    ("keyword", r"\b(?P<module>\w[\w.]{0,200})\(\) got an unexpected key\w+ \w+ '?(?P<name>\w+)"),
     ("keyword", r"got an unexpected keyword argument '?(?P<name>\w+)"),
     ("symbol", r"undefined symbol: (?P<name>\w+)"),
     ("library", r"(?P<name>[\w.+-]+): cannot open shared object file"),
@@ -30,10 +34,23 @@ def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) 
     for lack, pattern in _MESSAGES:
         if found := re.search(pattern, message[:1500]):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
-            provider = distribution_of(module.partition(".")[0]) if module else None
-            located = _located(frames, distribution_of)
+            module = _owner(lack, module, frames)
+            is_a_module = module and lack not in ("member", "keyword")
+            provider = distribution_of(module.partition(".")[0]) if is_a_module else None
+            asking = [frame for frame in frames if not (frame.package and frame.only_passes_on)]
+            via = _located(frames, distribution_of).via
+            located = _located(asking, distribution_of)
+            located = replace(located, via=tuple(dict.fromkeys(located.via + via)))
             return replace(located, lack=lack, module=module, name=name, provider=provider)
     return None
+
+
+def _owner(lack: Lack, module: str, frames: Sequence[Frame]) -> str:
+    if lack == "keyword" and module == "__init__" and frames:
+        # Before 3.10, Python does not name the class; the line that calls it does.
+        called = re.search(r"\b([A-Z]\w*)\(", frames[-1].source)
+        return f"{called[1]}.__init__" if called else module
+    return module.lower() if module in ("NumPy", "Transformers") else module
 
 
 def last_fault(tracebacks: Sequence[Traceback], distribution_of: Suppliers) -> Fault:

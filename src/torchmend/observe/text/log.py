@@ -48,6 +48,9 @@ class Log:
     def line_at(self, position: int) -> int:
         return bisect_right(self._starts, position) - 1
 
+    def line_of(self, position: int) -> str:
+        return self.lines[self.line_at(position)]
+
     def position_of(self, line: int) -> int:
         return self._starts[max(0, min(line, len(self.lines)))]
 

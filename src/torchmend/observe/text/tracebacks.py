@@ -28,6 +28,8 @@ _INSTALLED = re.compile(
 )
 _STANDARD_LIBRARY = re.compile(r"^<frozen|[\\/]lib[\\/]+(?:python[\d.]+[\\/])?[\w\\/]+\.py$", re.I)
 _BYSTANDERS = re.compile(r"pip|setuptools\w*|IPython|ipykernel|wrapt|_pytest")
+_HOOKS = ("__getattr__", "__getattribute__", "getattr")  # Markdown eats the underscores
+_PASSES_ALL_ON = re.compile(r"\((?:self, )?\*args, \*\*kw\w*\)")
 _MAX_LINES_AFTER_A_FRAME = 14
 
 
@@ -36,6 +38,8 @@ class Frame:
     path: str
     line: int  # of the log
     at_import: bool  # it runs the top level of its module
+    source: str = ""  # the line under it, which mostly is the code that ran
+    function: str = ""
 
     @property
     def package(self) -> str | None:
@@ -45,6 +49,11 @@ class Frame:
     def party(self) -> str | None:
         """The package, unless it only runs the code of others."""
         return None if _BYSTANDERS.fullmatch(self.package or "") else self.package
+
+    @property
+    def only_passes_on(self) -> bool:
+        """Whether it is a hook or a decorator, so that the frame before it is the one that asks."""
+        return self.function in _HOOKS or bool(_PASSES_ALL_ON.search(self.source))
 
     @property
     def is_standard_library(self) -> bool:
@@ -88,7 +97,9 @@ def parse_tracebacks(lines: Sequence[str]) -> Iterator[Traceback]:
                 yield Traceback(tuple(frames), "", "", first, frames[-1].line + 1, chain)
             frames = []
         if frame:
-            frames.append(Frame(frame[frame.lastgroup or 0], index, bool(_TOP_LEVEL.search(line))))
+            path, source = frame[frame.lastgroup or 0], "".join(lines[index + 1 : index + 2])[:300]
+            function = line.rpartition(" in ")[2].partition("(")[0][:100]
+            frames.append(Frame(path, index, bool(_TOP_LEVEL.search(line)), source, function))
         elif _LINK.match(line):
             linked = True
     if frames:

@@ -1,0 +1,1 @@
+"""Reads from the sources of one release, installed or not, which names it has."""

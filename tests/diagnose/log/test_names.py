@@ -1,0 +1,155 @@
+"""Names that came or went. The releases here were seen in the wheels, or by running them."""
+
+import pytest
+
+from tests.builders import snapshot
+from tests.diagnose.log.logs import first, written_out
+from tests.observe.imports.worlds import add, environment
+from torchmend import check, explain
+from torchmend.diagnose.log.engine import explain_text
+
+SCRIPT = '  File "/srv/app/run.py", line 2, in <module>\n    main()\n'
+CACHED_DOWNLOAD = "ImportError: cannot import name 'cached_download' from 'huggingface_hub'"
+NO_PROFILE = (
+    "TypeError: Accelerator.__init__() got an unexpected keyword argument 'dispatch_batches'"
+)
+
+
+def frame(path, source="...", function="<module>"):
+    return f'  File "{{L}}/{path}", line 8, in {function}\n    {source}\n'
+
+
+@pytest.mark.parametrize(
+    ("message", "wanted"),
+    [
+        (CACHED_DOWNLOAD, "huggingface-hub<0.26"),
+        (NO_PROFILE, "accelerate<1"),
+        ("AttributeError: module 'PIL.Image' has no attribute 'ANTIALIAS'", "pillow<10"),
+        ("AttributeError: module 'numpy' has no attribute 'float'.", "numpy<1.24"),
+        ("AttributeError: `np.Inf` was removed in the NumPy 2.0 release.", "numpy<2"),
+        ("AttributeError: module 'torch.library' has no attribute 'custom_op'", "torch>=2.4"),
+        ("ModuleNotFoundError: No module named 'pkg_resources'", "setuptools<82"),
+        ("ModuleNotFoundError: No module named 'moviepy.editor'", "moviepy<2"),
+        ("AttributeError: 'FreeTypeFont' object has no attribute 'getsize'", "pillow<10"),
+        ("ImportError: cannot import name 'FluxPipeline' from 'diffusers'", "diffusers>=0.30"),
+        (
+            "ValueError: The checkpoint you are trying to load has model type `qwen3` but "
+            "Transformers does not recognize this architecture.",
+            "transformers>=4.51",
+        ),
+        (
+            "TypeError: SFTConfig.__init__() got an unexpected keyword argument "
+            "'evaluation_strategy'",
+            "transformers<4.51",
+        ),
+    ],
+)
+@pytest.mark.parametrize("frames", ["", SCRIPT])
+def test_the_answer_holds_the_range(frames, message, wanted):
+    finding = first(frames + message)
+    assert (finding.code, finding.fix.install) == ("package-api-mismatch", (wanted,))
+
+
+def test_it_says_when_the_name_came_and_gives_a_command_for_the_logs_python():
+    finding = first(
+        frame("peft/utils/loftq_utils.py")
+        + "ImportError: cannot import name 'clear_device_cache' from 'accelerate.utils.memory'"
+    )
+    assert finding.title == "`clear_device_cache` came in accelerate 0.32.0"
+    assert finding.fix.commands == ("/home/u/venv/bin/python -m pip install 'accelerate>=0.32'",)
+
+
+def test_it_names_the_release_of_the_importer_that_does_without():
+    fix = first(frame("diffusers/utils/dynamic_modules_utils.py") + CACHED_DOWNLOAD).fix
+    assert "diffusers to 0.29.0 or later" in fix.steps[0]
+
+
+def test_torch_is_not_taken_back_and_the_new_place_of_the_name_is_given():
+    source = "from torchvision.transforms.functional_tensor import rgb_to_grayscale"
+    fix = first(
+        frame("basicsr/data/degradations.py", source)
+        + "ModuleNotFoundError: No module named 'torchvision.transforms.functional_tensor'"
+    ).fix
+    assert [command.split()[:2] for command in fix.commands] == [["torchmend", "fix"]]
+    assert fix.steps[-1].endswith("from torchvision.transforms.functional import rgb_to_grayscale")
+
+
+def test_a_release_without_a_wheel_for_that_python_gets_no_pip_command():
+    log = "Python version: 3.12.3\nAttributeError: module 'numpy' has no attribute 'float'."
+    assert not any("pip" in command for command in first(log).fix.commands)
+
+
+def test_what_a_package_newly_expects_of_a_models_own_class():
+    finding = first(
+        frame("transformers/modeling_utils.py", function="from_pretrained")
+        + frame("torch/nn/modules/module.py", "raise AttributeError(", "__getattr__")
+        + "AttributeError: 'MatteModel' object has no attribute 'all_tied_weights_keys'"
+    )
+    assert finding.fix.install == ("transformers<5",)
+
+
+@pytest.mark.parametrize(
+    ("message", "meant"),
+    [
+        ("ImportError: cannot import name 'AutoTokenzier' from 'transformers'", "AutoTokenizer"),
+        ("AttributeError: module 'numpy' has no attribute 'linspce'", "linspace"),
+        ("ModuleNotFoundError: No module named 'torch.nn.functionnal'", "functional"),
+        ("ModuleNotFoundError: No module named 'tranformers'", "transformers"),
+        ("TypeError: hf_hub_download() got an unexpected keyword argument 'filname'", "filename"),
+        ("AttributeError: 'Accelerator' object has no attribute 'backwrad'", "backward"),
+        ("AttributeError: module 'os' has no attribute 'pth'. Did you mean: 'path'?", "path"),
+    ],
+)
+def test_a_misspelling_is_not_blamed_on_the_environment(message, meant):
+    (finding,) = explain(SCRIPT + message).findings
+    assert (finding.code, finding.fix.summary) == ("not-environment", f"Write {meant}")
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "ImportError: cannot import name 'Qwen9ForCausalLM' from 'transformers'",
+        "AttributeError: module 'openai' has no attribute 'error'",
+    ],
+)
+def test_a_name_that_the_history_does_not_know_is_undecided(message):
+    diagnosis = explain(SCRIPT + message)
+    assert diagnosis.ok
+    assert diagnosis.findings[0].fix.install == ()
+    assert diagnosis.unchecked[0].why.startswith("undecided")
+
+
+def test_no_range_is_given_where_the_installed_release_has_the_name():
+    listed = snapshot("huggingface-hub==0.25.2")
+    assert explain_text(CACHED_DOWNLOAD, listed).findings[0].fix.install == ()
+
+
+def test_a_users_own_file_of_the_same_name_is_no_release():
+    log = f"{CACHED_DOWNLOAD} (/srv/app/huggingface_hub.py)"
+    assert first(log).code == "module-shadowed"
+
+
+@pytest.mark.parametrize("has_it", [False, True])
+def test_an_environment_is_asked_about_that_very_name(tmp_path, has_it):
+    env = environment(tmp_path)
+    source = f"class Accelerator:\n    def __init__(self, {'dispatch_batches' * has_it}): pass"
+    add(env, "accelerate", source, "0.34.2" if has_it else "1.2.0")
+    diagnosis = explain(written_out(frame("trainer/loop.py") + NO_PROFILE), python=env.python)
+    doubts = [each.why for each in diagnosis.unchecked if "mended since" in each.why]
+    assert (diagnosis.findings[0].confidence == "proven", bool(doubts)) == (not has_it, has_it)
+
+
+@pytest.mark.parametrize(
+    ("others_want", "wanted"),
+    [("accelerate", "accelerate>=0.32"), ("accelerate<0.31", "tuner<1.0")],
+)
+def test_check_goes_to_the_release_with_the_name_if_the_others_let_it(
+    tmp_path, others_want, wanted
+):
+    env = environment(tmp_path)
+    files = {f"accelerate/{path}.py": "" for path in ("__init__", "utils/__init__", "utils/memory")}
+    add(env, "accelerate", files, "0.30.1")
+    add(env, "tuner", "from accelerate.utils.memory import clear_device_cache")
+    add(env, "other", "", requires=[others_want])
+    found = [each for each in check(env.python).errors if each.code == "package-api-mismatch"]
+    assert [finding.fix.install for finding in found] == [(wanted,)]
