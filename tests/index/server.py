@@ -159,6 +159,7 @@ def serving(monkeypatch):
         forget_settings(monkeypatch)
         monkeypatch.setenv("PIP_INDEX_URL", f"{server.url}/simple")
         monkeypatch.setenv("TORCHMEND_TORCH_INDEX", f"{server.url}/whl")
+        monkeypatch.setenv("TORCHMEND_MIRROR", server.url)
         monkeypatch.setenv("TORCHMEND_GITHUB_API", server.url)
         monkeypatch.setenv("TORCHMEND_GITHUB_MIRROR", f"{server.url}/github")
         monkeypatch.setattr("torchmend.index.session._BACKOFF_SECONDS", 0)

@@ -8,6 +8,7 @@ import pytest
 from torchmend.knowledge import builds, cuda, gpus, releases, triton
 from torchmend.knowledge.cuda_components import toolkit_release
 from torchmend.knowledge.labels import BuildLabel, read_label
+from torchmend.knowledge.publishers import known_wheels, publishers
 from torchmend.knowledge.tables import table
 from torchmend.model.versions import cuda_of_variant, series, variant_of_cuda
 
@@ -43,6 +44,20 @@ def test_each_series_of_triton_windows_is_described_and_has_a_torch():
     published = {series(release.version) for release in triton.triton_windows_releases()}
     assert published == {known.version for known in triton.all_triton_series()}
     assert published <= {release.triton_series[-1] for release in releases.torch_releases()}
+
+
+def test_each_known_wheel_belongs_to_a_publisher_of_its_package():
+    reached = {
+        wheel.filename
+        for row in table("sources")["package"]
+        for platform in ("windows", "linux")
+        for publisher in publishers(row["name"], platform)
+        for wheel in known_wheels(publisher, row["name"])
+    }
+    for build in table("prebuilt")["build"]:
+        words = {"py": build.get("pythons", [""]), **build.get("each", {})}
+        last = build["file"].format_map({word: values[-1] for word, values in words.items()})
+        assert last.rpartition("/")[2] in reached
 
 
 def test_drivers_rise_with_cuda():
@@ -87,6 +102,11 @@ def test_gpu_names(name, sm):
         ("d20260328cu130torch2100", BuildLabel("2.10.0", cuda="13.0")),
         ("cu12.8torch2.9", BuildLabel("2.9", cuda="12.8")),
         ("pt26cu124", BuildLabel("2.6", cuda="12.4")),
+        ("cu.12.8.torch.2.11", BuildLabel("2.11", cuda="12.8")),
+        ("torch2110cu128", BuildLabel("2.11.0", cuda="12.8")),
+        ("d20260117.cu132torch2.13.0cxx11abiTRUE", BuildLabel("2.13.0", False, "13.2", True)),
+        ("20260318.cu128torch280cxx11abitrue.8afc61", BuildLabel("2.8.0", False, "12.8", True)),
+        ("864913fpt2.5.0cpu", BuildLabel("2.5.0", backend="cpu")),
         ("torch211", BuildLabel()),
         ("git8f3a", BuildLabel()),
     ],

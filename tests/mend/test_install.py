@@ -6,7 +6,7 @@ import tomli
 from tests.mend.shop import GOOD_TRITON, TORCH, TRITON, VISION, shop, torch_files  # noqa: F401
 from torchmend.commands.install import install
 from torchmend.commands.main import main
-from torchmend.knowledge.sources import known_wheels, release_pages
+from torchmend.knowledge.publishers import known_wheels, publishers
 from torchmend.system.host import host_platform
 
 # ruff: noqa: F811
@@ -97,13 +97,14 @@ def test_a_community_build_needs_its_own_consent(shop):
 
 def test_known_wheels_serve_while_github_limits_requests(shop):
     shop.has_torch()
-    for page in release_pages("flash-attn", host_platform()):
-        listing = f"/repos/{page.repository}/releases?per_page=30"
+    pages = [p for p in publishers("flash-attn", host_platform()) if p.kind == "releases"]
+    for page in pages:
+        listing = f"/repos/{page.location}/releases?per_page=30"
         shop.server.pages[listing] = 403, {"X-RateLimit-Remaining": "0"}, b""
     report = shop.change("install", "flash-attn")
     if "No prebuilt" in report["problem"]:
         pytest.skip("the tables know no wheel for this Python")
-    assert any(wheel.filename in report["problem"] for wheel in known_wheels(page))
+    assert any(wheel.filename in report["problem"] for wheel in known_wheels(page, "flash-attn"))
 
 
 def test_nunchaku_never_comes_from_the_index(shop):

@@ -6,9 +6,8 @@ from itertools import product
 from typing import Any
 from urllib.parse import unquote
 
-from torchmend.commands.output.outcome import exact_requirement
+from torchmend.commands.output.outcome import exact_requirement, index_of
 from torchmend.index.settings import Settings
-from torchmend.knowledge.builds import torch_index
 from torchmend.knowledge.cuda import cuda_release, oldest_driver
 from torchmend.knowledge.triton import triton_windows_releases
 from torchmend.mend.install import outline_install, read_requests, target_snapshot
@@ -98,10 +97,11 @@ def _origin(pin: Pin) -> str:
 
 def _commands(plan: Plan) -> Iterator[list[str]]:
     """One for each index, so that no package can come from the wrong one."""
-    by_variant: dict[str | None, list[str]] = {}
+    by_index: dict[tuple[str, ...], list[str]] = {}
     for pin in plan.pins:
-        variant = None if pin.wheel else pin.builds[0]
-        by_variant.setdefault(variant, []).append(unquote(exact_requirement(pin)))
-    for variant, requirements in by_variant.items():
-        index = ["--index-url", torch_index(variant)] if variant else []
+        # PyTorch's index has the dependencies of its packages too; the others do not.
+        option = "--extra-index-url" if pin.wheel else "--index-url"
+        index = (option, url) if (url := index_of(pin)) else ()
+        by_index.setdefault(index, []).append(unquote(exact_requirement(pin)))
+    for index, requirements in by_index.items():
         yield ["python", "-m", "pip", "install", *requirements, *index]

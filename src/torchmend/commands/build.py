@@ -15,7 +15,6 @@ from torchmend.index.http import without_credentials
 from torchmend.index.settings import Settings
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.mend.install import run_install
-from torchmend.mend.plan.fit import best_wheel
 from torchmend.mend.plan.requests import real_name
 from torchmend.mend.plan.sources import Sources
 from torchmend.model.errors import InputError
@@ -90,8 +89,7 @@ def find_prebuilt(project: SourceTree, snapshot: Snapshot, settings: Settings) -
     unserved = package and any(g.sm in package.unserved_sm for g in snapshot.machine.gpus or ())
     if unserved or not snapshot.torch:
         return None
-    wheels = Sources(settings, offline=True).catalog(name, snapshot)
-    return best_wheel(wheels, snapshot, snapshot.torch)
+    return next(Sources(settings).catalog(name, snapshot, snapshot.torch), None)
 
 
 def offer_lines(wheel: Wheel) -> list[str]:

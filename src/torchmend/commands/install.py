@@ -10,8 +10,7 @@ from pathlib import Path
 from torchmend.commands import options
 from torchmend.commands.changing import Terminal, add_change_options, options_from
 from torchmend.commands.output.console import show
-from torchmend.commands.output.outcome import exact_requirement
-from torchmend.knowledge.builds import torch_index
+from torchmend.commands.output.outcome import exact_requirement, index_of
 from torchmend.mend.install import run_install, target_snapshot
 from torchmend.mend.options import Dialogue, as_list
 from torchmend.model.about import DEFAULT_TIMEOUT_S
@@ -118,7 +117,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--export", choices=FORMATS, help="print the dry run's plan as such a file")
     options.add(parser, "--gpu", "--driver", group="the machine to choose for (default: this one)")
     group = parser.add_argument_group("an empty environment elsewhere (needs --dry-run)")
-    group.add_argument("--platform", choices=("windows", "linux", "macos"))
+    group.add_argument("--platform", choices=("windows", "linux", "linux-aarch64", "macos"))
     group.add_argument("--python-version", metavar="X.Y", help="such as 3.12, or 3.14t")
 
 
@@ -146,7 +145,7 @@ def export_lines(plan: Plan, snapshot: Snapshot, form: str) -> list[str]:
     ]
     if form == "pyproject":
         return lines + _pyproject(plan, snapshot)
-    lines += [f"--extra-index-url {torch_index(variant)}" for variant in _variants(plan)]
+    lines += [f"--extra-index-url {index}" for index in sorted(_indexes(plan))]
     if form == "requirements":
         return lines + [exact_requirement(pin) for pin in plan.pins]
     return lines + _constraints(plan, snapshot)
@@ -163,8 +162,13 @@ def _constraints(plan: Plan, snapshot: Snapshot) -> list[str]:
     return lines if plan.pin("torch") else held + lines
 
 
-def _variants(plan: Plan) -> list[str]:
-    return sorted({pin.builds[0] for pin in plan.pins if pin.builds[0] and not pin.wheel})
+def _indexes(plan: Plan) -> dict[str, str]:
+    """The address of each, with a name for it."""
+    return {
+        index: f"{pin.name}-wheels" if pin.wheel else f"pytorch-{pin.builds[0]}"
+        for pin in reversed(plan.pins)
+        if (index := index_of(pin))
+    }
 
 
 def _pyproject(plan: Plan, snapshot: Snapshot) -> list[str]:
@@ -173,16 +177,16 @@ def _pyproject(plan: Plan, snapshot: Snapshot) -> list[str]:
     lines = ["[project]", f"requires-python = {_string(python)}", "dependencies = ["]
     lines += [f"    {_string(_dependency(pin))}," for pin in plan.pins]
     lines += ["]", "", "[tool.uv]", f"environments = [{_string(marker)}]"]
-    if variants := _variants(plan):
+    if indexes := _indexes(plan):
         lines += ["", "[tool.uv.sources]"]
         lines += [
-            f'{pin.name} = {{ index = "pytorch-{pin.builds[0]}" }}'
+            f'{pin.name} = {{ index = "{indexes[index]}" }}'
             for pin in plan.pins
-            if pin.builds[0] and not pin.wheel
+            if (index := index_of(pin))
         ]
-    for variant in variants:
-        lines += ["", "[[tool.uv.index]]", f'name = "pytorch-{variant}"']
-        lines += [f"url = {_string(torch_index(variant))}", "explicit = true"]
+    for url, name in sorted(indexes.items()):
+        lines += ["", "[[tool.uv.index]]", f'name = "{name}"']
+        lines += [f"url = {_string(url)}", "explicit = true"]
     return lines
 
 

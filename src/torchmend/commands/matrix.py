@@ -8,13 +8,16 @@ from torchmend.commands.output.console import columns, show_result, wrap
 from torchmend.knowledge.builds import fitting_variants
 from torchmend.knowledge.cuda import oldest_driver
 from torchmend.knowledge.cuda_components import toolkit_release
+from torchmend.knowledge.labels import label_of
+from torchmend.knowledge.publishers import known_wheels, publishers
 from torchmend.knowledge.releases import COMPANIONS, fitting_releases, torch_releases
 from torchmend.model.environment import Platform
 from torchmend.model.errors import InputError
 from torchmend.model.machine import Machine
-from torchmend.model.versions import cuda_of_variant, numbers, series
+from torchmend.model.versions import cuda_of_variant, numbers, public, series
 from torchmend.observe.environment.machine import with_stated_facts
 
+_COLUMNS = (*COMPANIONS, "flash-attn")
 _NOTE = (
     "Triton is the package triton on Linux and triton-windows on Windows. A dash means that "
     "torchmend knows of none. --gpu and --driver leave only the CUDA builds that suit them."
@@ -59,6 +62,7 @@ def torch_matrix(
             "triton": release.triton,
             "triton-windows": release.triton_windows,
             **{name: _newest_fitting(name, release.version) for name in COMPANIONS},
+            "flash-attn": _newest_prebuilt("flash-attn", release.version, platform),
         }
         for release in releases
     ]
@@ -81,10 +85,23 @@ def _newest_fitting(name: str, torch_version: str) -> str | None:
     return fitting[-1].version if fitting else None
 
 
+def _newest_prebuilt(name: str, torch_version: str, platform: Platform | None) -> str | None:
+    systems: list[Platform] = [platform] if platform else ["windows", "linux"]
+    versions = (
+        public(wheel.version)
+        for system in systems
+        for publisher in publishers(name, system)
+        for wheel in known_wheels(publisher, name)
+        if ("-win_" in wheel.filename) == (system == "windows")
+        if label_of(wheel).fits_torch(torch_version)
+    )
+    return max(versions, key=numbers, default=None)
+
+
 def matrix_lines(releases: list[dict[str, Any]]) -> list[str]:
     """Two tables, since one would not fit in 80 columns."""
     builds: list[tuple[str, ...]] = [("torch", "Python", "Triton", "on Windows", "CUDA builds")]
-    companions: list[tuple[str, ...]] = [("torch", *COMPANIONS)]
+    companions: list[tuple[str, ...]] = [("torch", *_COLUMNS)]
     for row in releases:
         pythons = [python for python in row["python"] if not python.endswith("t")]
         windows = series((row["triton-windows"] or "").lstrip(">="))
@@ -97,7 +114,7 @@ def matrix_lines(releases: list[dict[str, Any]]) -> list[str]:
                 ", ".join(filter(None, map(cuda_of_variant, row["cuda"]))) or "-",
             )
         )
-        companions.append((row["torch"], *(row[name] or "-" for name in COMPANIONS)))
+        companions.append((row["torch"], *(row[name] or "-" for name in _COLUMNS)))
     return [*columns(builds), "", *columns(companions), "", *wrap(_NOTE)]
 
 

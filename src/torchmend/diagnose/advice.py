@@ -152,7 +152,7 @@ def _bound(snapshot: Snapshot, version: str, variant: str | None) -> Iterator[Go
 def other_build(snapshot: Snapshot) -> Fix | None:
     """The installed torch release in a CUDA build that suits the machine, if there is one."""
     release = torch_release(snapshot.torch.version if snapshot.torch else None)
-    variant = release and best_variant(release.version, snapshot.platform, snapshot.machine)
+    variant = release and best_variant(release.version, snapshot)
     if not release or not variant:
         return None
     goals = move_torch(snapshot, release.version, variant)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from torchmend.knowledge.builds import torch_index
 from torchmend.model.environment import Distribution, Platform
+from torchmend.knowledge.sources import always_has_its_label
 from torchmend.model.finding import CommandForm, Finding, Goal
 from torchmend.model.machine import Shell
 from torchmend.model.quoting import command_line
@@ -97,7 +98,7 @@ def _commands(finding: Finding, snapshot: Snapshot, platform: Platform) -> Itera
     batches: dict[tuple[str, ...], list[str]] = {}
     for goal in by_pip:
         if goal.action != "remove":
-            batches.setdefault(_options(goal, snapshot), []).append(_requirement(goal))
+            batches.setdefault(_options(goal, snapshot), []).append(_requirement(goal, snapshot))
     for options, requirements in batches.items():
         yield _pip(snapshot, "install", *requirements, *options)
     for goal in by_conda:
@@ -115,10 +116,11 @@ def _for_windows(goals: Sequence[Goal], snapshot: Snapshot) -> Iterator[Goal]:
         yield Goal("install", "triton-windows", series_specifier(wanted) if wanted else "")
 
 
-def _requirement(goal: Goal) -> str:
+def _requirement(goal: Goal, snapshot: Snapshot) -> str:
     # Without the local version pip would take the installed build for the wanted one.
     exact = re.fullmatch(r"==[\d.]+", goal.specifier)
     labelled = goal.variant and exact and goal.target in ("torch", "torchvision", "torchaudio")
+    labelled = labelled and always_has_its_label(goal.target, snapshot.interpreter.architecture)
     return f"{goal.requirement}+{goal.variant}" if labelled else goal.requirement
 
 

@@ -36,7 +36,7 @@ def fitting_torch(snapshot: Snapshot) -> Fix:
     for release in sorted(
         newest_patches, key=lambda r: abs(numbers(r.version)[1] - (*installed, 0, 0)[1])
     ):
-        variant = best_variant(release.version, snapshot.platform, snapshot.machine)
+        variant = best_variant(release.version, snapshot)
         if variant and python in (None, *release.pythons_on(snapshot.platform)):
             goals = move_torch(snapshot, release.version, variant)
             return Fix(f"Install the {variant} build of torch {release.version}", goals)

@@ -2,12 +2,19 @@
 
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from torchmend.model.record import record
 from torchmend.model.versions import numbers
 
-_CUDA = re.compile(r"cu(?:da)?(1\d)(?:\.?(\d))?(?!\d)")
-_TORCH = re.compile(r"(?:torch|pt)([12])(?:\.(\d{1,2})(?:\.(\d))?|(\d{1,3}))(?!\d)(andhigher)?")
+if TYPE_CHECKING:
+    from torchmend.model.wheel import Wheel
+
+_CUDA = re.compile(r"cu(?:da)?\.?(1\d)(?:\.?(\d))?(?!\d)")
+_TORCH = re.compile(
+    r"(?:torch|pt)\.?([12])(?:\.(\d{1,2})(?:\.(\d))?|(\d{1,3}))(?!\d)(\.?andhigher)?"
+)
+_BACKEND = re.compile(r"cpu|rocm|xpu")
 _ABI = re.compile(r"cxx11\.?abi(true|false|1|0)")
 
 
@@ -17,6 +24,7 @@ class BuildLabel:
     or_higher: bool = False  # built on libtorch's stable ABI
     cuda: str | None = None  # "12.8" or "12"
     cxx11_abi: bool | None = None
+    backend: str | None = None  # "cpu", "rocm" or "xpu"; a CUDA build has `cuda` instead
 
     def fits_torch(self, version: str) -> bool | None:
         built, installed = numbers(self.torch)[:2], numbers(version)[:2]
@@ -34,7 +42,18 @@ def read_label(version: str) -> BuildLabel:
         or_higher=bool(torch and torch[5]),
         cuda=".".join(filter(None, cuda.groups())) if cuda else None,
         cxx11_abi=abi[1] in ("true", "1") if abi else None,
+        backend=next(iter(_BACKEND.findall(local)), None),
     )
+
+
+def label_of(wheel: "Wheel") -> BuildLabel:
+    """Its name comes before what its publisher states: catalogues have mistakes."""
+    named, stated = read_label(wheel.version), read_label(f"+{wheel.label}")
+    if not wheel.label:
+        return named
+    torch = named if named.torch else stated
+    device = named if named.cuda or named.backend else stated
+    return BuildLabel(torch.torch, torch.or_higher, device.cuda, named.cxx11_abi, device.backend)
 
 
 def _torch_version(match: re.Match[str]) -> str | None:

@@ -55,6 +55,10 @@ def table(name: str) -> dict[str, Any]:
     path = os.path.join(replacements, f"{name}.toml") if replacements else ""
     if not os.path.isfile(path):
         return bundled_table(__name__, f"data/{name}.toml")
+    return read_table(path)
+
+
+def read_table(path: str) -> dict[str, Any]:
     try:
         with open(path, encoding="utf-8-sig") as stream:
             return tomllib.loads(stream.read())

@@ -2,7 +2,7 @@
 
 from torchmend.knowledge.tables import remembered, rows, table
 from torchmend.model.record import record
-from torchmend.model.versions import satisfies, series
+from torchmend.model.versions import numbers, satisfies, series
 
 
 @record
@@ -34,7 +34,11 @@ def all_triton_series() -> tuple[TritonSeries, ...]:
 
 
 def triton_series(version: str) -> TritonSeries | None:
-    return next((found for found in all_triton_series() if found.version == series(version)), None)
+    """A series newer than the table inherits the last row: no release has lowered a limit."""
+    known = all_triton_series()
+    if known and numbers(version)[:2] > numbers(known[-1].version):
+        return known[-1]
+    return next((found for found in known if found.version == series(version)), None)
 
 
 def triton_windows_releases() -> tuple[TritonWindowsRelease, ...]:

@@ -159,7 +159,7 @@ def _outline(
     findings: Sequence[Finding], snapshot: Snapshot, settings: Settings, hold: bool
 ) -> Outcome:
     """What the tables say would be done. Nothing is downloaded."""
-    catalog = Sources(settings, offline=True).catalog
+    catalog = Sources(settings).catalog
     plan, mended, obstacles = Plan(repairs=("constraints",) if hold else ()), [], []
     for finding in filter(is_mendable, findings):
         goals = goals_of(finding)

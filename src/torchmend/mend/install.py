@@ -53,19 +53,20 @@ def target_snapshot(platform: str | None, python: str | None) -> Snapshot:
     python = python or f"{sys.version_info.major}.{sys.version_info.minor}"
     if not (match := re.fullmatch(r"(3\.\d{1,2}(?:\.\d{1,2})?)(t?)", python)):
         raise InputError(f"{python!r} is not a Python version such as 3.12.")
-    system = platform_named(platform) or host_platform()
-    architecture = "aarch64" if system == "macos" else "x86_64"
+    is_arm_linux = platform == "linux-aarch64"
+    system = platform_named("linux" if is_arm_linux else platform) or host_platform()
+    architecture = "aarch64" if is_arm_linux or system == "macos" else "x86_64"
     interpreter = Interpreter(
         version=match[1], architecture=architecture, free_threaded=bool(match[2])
     )
-    described = f"an empty Python {python} on {system.title()}"
+    described = f"an empty Python {python} on {system.title()}{' aarch64' * is_arm_linux}"
     return Snapshot("target", described, system, interpreter=interpreter)
 
 
 def outline_install(requests: Sequence[Request], snapshot: Snapshot, settings: Settings) -> Outcome:
     """What the tables say would be done. Nothing is downloaded."""
     try:
-        plan = choose_stack(requests, snapshot, Sources(settings, offline=True).catalog)
+        plan = choose_stack(requests, snapshot, Sources(settings).catalog)
     except NoFit as refusal:
         return Outcome("failed", problem=str(refusal))
     changing = tuple(pin for pin in plan.pins if not is_installed(pin, snapshot))

@@ -141,6 +141,8 @@ class Rehearsal:
         ]
         notes = [note for repair in draft.repairs.values() for note in repair.notes]
         notes += [f"{text}." for text in self.resolver.sources.problems.values()]
+        if unhashed := [wheel.name for wheel in draft.wheels.values() if wheel.lacks_hash]:
+            notes.append(f"No hash is stated for {', '.join(unhashed)}, so none was checked.")
         arisen = new_findings(before, after)
         accepted = "error" if self.task.options.allow_breaking else ""
         notes += [f"{f.title}." for f in arisen if f.severity in ("warning", accepted)]

@@ -47,11 +47,14 @@ class Pin:
     alone: bool = False  # without its dependencies
     reason: str = ""
     hashes: tuple[str, ...] = ()
+    labelled: bool = True  # False where a build on PyTorch's index may lack its "+cu130"
 
     @property
     def requirement(self) -> str:
         """As a line of a requirements file."""
         name = self.name + (f"[{','.join(self.extras)}]" if self.extras else "")
+        if self.wheel and self.wheel.index:
+            return f"{name}=={self.wheel.version}"
         url = self.wheel.url if self.wheel else self.url
         if url and name and "://" in url:
             return f"{name} @ {url}"

@@ -28,6 +28,8 @@ class Wheel:
     digest: str | None = None  # "sha256:HEX"
     source: str = ""  # who publishes it, for people to read
     community: bool = False  # built by someone other than the package's makers
+    label: str = ""  # what its publisher says it is built for, as in "cu128torch2.8"
+    index: str | None = None  # set if `url` is a guess: only this index knows the address
 
 
 def wheel_at(

@@ -15,6 +15,7 @@ from torchmend.model.versions import public
 from torchmend.observe.environment.machine import with_stated_facts
 
 AMPERE_TO_HOPPER = ("A100", "RTX 3060", "RTX 4070 Ti", "H100")
+LINUX = {"platform": "linux"}
 BLACKWELL = ("B200", "RTX 5090")
 # torch: (Pythons, GPUs, Triton's series). Each is planned for Windows and for Linux.
 MATRIX = {
@@ -61,6 +62,9 @@ def test_the_matrix_resolves_to_stacks_that_pass_check(torch):
         ("torch<2.9 triton", {"gpu": "RTX 2080"}, "2.6.0+cu124"),
         ("torch triton<3.3", {}, "2.6.0+cu124"),
         ("torchvision==0.22.1", {}, "2.7.1+cu126"),
+        ("torch==2.8.0", {"platform": "linux-aarch64", "gpu": "H100"}, "2.8.0+cu129"),
+        ("torch==2.9.1", {"platform": "linux-aarch64", "gpu": "sm110"}, "2.9.1+cu130"),
+        ("torch triton", LINUX | {"gpu": "RTX 2080"}, "2.6.0+cu124"),
     ],
 )
 def test_the_build_suits_the_machine_and_the_other_requests(wanted, machine, expected):
@@ -76,6 +80,17 @@ def test_the_build_suits_the_machine_and_the_other_requests(wanted, machine, exp
         ("torch==2.10.0 nunchaku", {}, "1.2.1+cu12.8torch2.10-cp312"),
         ("torch==2.6.0 flash-attn", {"platform": "linux"}, "cu12torch2.6cxx11abiFALSE-cp312"),
         ("torch==2.6.0+cu126 flash-attn", {"platform": "linux", "python": "3.10"}, "abiTRUE"),
+        ("torch==2.8.0 flash-attn", {"gpu": "RTX 5090"}, "cu128torch2.8-cp312"),
+        ("torch==2.8.0 sageattention", LINUX, "2.2.0+cu.12.8.torch.2.8"),
+        ("torch==2.10.0 sageattn3", {"gpu": "RTX 5090"}, "cu130torch2.10.0"),
+        ("torch==2.10.0 flash-attn-3", {"gpu": "H100"}, "cu128torch2.10git"),
+        ("torch==2.11.0 flash-attn-3", LINUX | {"gpu": "H100"}, "3.0.0-cp39-abi3"),
+        ("torch==2.9.1 mamba-ssm", LINUX, "cu12torch2.9cxx11abiTRUE"),
+        ("torch==2.8.0 causal-conv1d", LINUX, "cu.12.8.torch.2.8"),
+        ("torch==2.11.0 natten", LINUX, "torch2110cu130"),
+        ("torch==2.13.0 deepspeed", {"python": "3.13"}, "cu130torch2.13.0"),
+        ("torch==2.8.0 pytorch3d", {}, "pt2.8.0cu128"),
+        ("torch==2.9.1 mamba-ssm", {"platform": "linux-aarch64", "gpu": "H100"}, "aarch64"),
     ],
 )
 def test_prebuilt_wheels(wanted, machine, part):
@@ -97,6 +112,11 @@ def test_prebuilt_wheels(wanted, machine, part):
         ("torch flash-attn", {"gpu": "RTX 2080"}, "sm80 or later", "Without flash-attn"),
         ("torch triton", {"gpu": "GTX 1080"}, "does not support", "Without triton-windows"),
         ("torch triton", {"platform": "macos", "gpu": None}, "macOS", "Without triton"),
+        ("torch triton flash-attn", {"gpu": "RTX 2080"}, "flash-attn needs", "Without flash-attn"),
+        ("torch triton mamba-ssm", {}, "No prebuilt mamba-ssm", "Without mamba-ssm"),
+        ("torch sageattn3", {}, "sm100 or later", "Without sageattn3"),
+        ("torch flash-attn-3", {"gpu": "RTX 5090"}, "sm80 to sm90", "Without flash-attn-3"),
+        ("torch sageattention", {"gpu": "none", "driver": None}, "only on an NVIDIA", "+cpu"),
         ("torch==2.2.2 nunchaku", {}, "No prebuilt nunchaku", "torch==2.5.1"),
     ],
 )
@@ -105,3 +125,15 @@ def test_the_impossible_is_refused_with_the_nearest_that_fits(wanted, machine, r
         plan_for(wanted, **machine)
     assert reason in refusal.value.reason
     assert nearest in refusal.value.nearest
+
+
+def test_pypi_serves_aarch64_with_cuda_only_from_2_11():
+    plans = (plan_for(f"torch=={v}", "linux-aarch64", gpu="H100") for v in ("2.10.0", "2.11.0"))
+    assert [plan.pins[0].builds for plan in plans] == [("cu128",), (None, "cu130")]
+
+
+@pytest.mark.parametrize(("platform", "is_error"), [("windows", False), ("linux", True)])
+def test_the_floor_of_2_8_with_cu128_is_certain_only_on_linux(platform, is_error):
+    found = diagnose(snapshot("torch==2.8.0+cu128", platform=platform, gpu="GTX 1080")).findings
+    [finding] = (each for each in found if each.code == "gpu-unsupported-by-torch")
+    assert (finding.severity == "error") == is_error

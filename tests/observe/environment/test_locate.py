@@ -103,3 +103,16 @@ def test_envs_finds_each_environment_once(tmp_path):
         (each.platform == "windows", bool(each.torch)) for each in environments([str(tmp_path)])
     ]
     assert found == [(False, True), (True, False)]
+
+
+def test_the_pythons_of_the_install_manager_are_found_and_its_alias_is_followed(
+    tmp_path, monkeypatch
+):
+    home = tmp_path / "Local" / "Python"
+    home.mkdir(parents=True)
+    real = FakeEnv(tmp_path, "windows").prefix.rename(home / "pythoncore-3.12-64") / "python.exe"
+    alias = write(home / "bin" / "python.exe", b"MZ")
+    write(home / "bin" / "python.exe.__target__", str(real))
+    monkeypatch.setenv("LOCALAPPDATA", str(home.parent))
+    assert real.parent.name in repr(environments())
+    assert open_site(locate(alias)).interpreter.executable == str(real)

@@ -138,21 +138,29 @@ def outcome_data(outcome: Outcome) -> dict[str, Any]:
 
 
 def _pin_data(pin: Pin) -> dict[str, Any]:
-    variant = None if pin.wheel else pin.builds[0]
+    index = index_of(pin)
     return {
         "name": pin.name,
         "version": pin.version,
         "requirement": _shown_requirement(pin),
-        "index": without_credentials(torch_index(variant)) if variant else None,
+        "index": without_credentials(index) if index else None,
         "community": bool(pin.wheel and pin.wheel.community),
         "reason": pin.reason,
     }
 
 
+def index_of(pin: Pin) -> str | None:
+    """The index that has it, if that is not the user's own."""
+    if pin.wheel:
+        return pin.wheel.index
+    return torch_index(pin.builds[0]) if pin.builds[0] else None
+
+
 def exact_requirement(pin: Pin) -> str:
     if pin.wheel or not pin.version:
         return pin.requirement
-    label = f"+{pin.builds[0]}" if pin.builds[0] and labels_its_variant(pin.name) else ""
+    labelled = pin.labelled and labels_its_variant(pin.name)
+    label = f"+{pin.builds[0]}" if pin.builds[0] and labelled else ""
     return replace(pin, specifier=f"=={public(pin.version)}{label}").requirement
 
 
@@ -161,13 +169,18 @@ def _shown_requirement(pin: Pin) -> str:
 
 
 def _wanted(pin: Pin) -> str:
-    return pin.wheel.filename if pin.wheel else _shown_requirement(pin)
+    return pin.wheel.filename if pin.wheel and not pin.wheel.index else _shown_requirement(pin)
 
 
 def _source(pin: Pin) -> str | None:
     if pin.wheel:
         kind = "a community build, " if pin.wheel.community else ""
-        return f"{kind}from {pin.wheel.source}" if pin.wheel.source else None
+        unhashed = "://" in pin.wheel.url and not (pin.wheel.digest or pin.wheel.index)
+        return (
+            f"{kind}from {pin.wheel.source}{'; no hash is known' * unhashed}"
+            if pin.wheel.source
+            else None
+        )
     return f"from {without_credentials(torch_index(pin.builds[0]))}" if pin.builds[0] else None
 
 

@@ -45,7 +45,7 @@ def _torch_targets(torch: TorchBuild, snapshot: Snapshot) -> tuple[tuple[str, ..
         return (), False
     if torch.cuda is None:
         return (release.architectures, True) if snapshot.platform == "linux" else ((), False)
-    known = variant_architectures(release.version, variant_of_cuda(torch.cuda))
+    known = variant_architectures(release.version, variant_of_cuda(torch.cuda), snapshot.platform)
     return (known.targets, known.floor_confirmed) if known else ((), False)
 
 

@@ -49,7 +49,7 @@ def _cure(bug: KnownBug, snapshot: Snapshot) -> tuple[Goal, ...]:
     if bug.package == "torch":
         version = bug.cure.removeprefix("==")
         if variant and variant.startswith("cu") and variant not in variants_of(version, "windows"):
-            variant = best_variant(version, snapshot.platform, snapshot.machine)
+            variant = best_variant(version, snapshot)
         return move_torch(snapshot, version, variant)
     return (Goal("install", bug.package, bug.cure, variant if bug.package == "xformers" else None),)
 

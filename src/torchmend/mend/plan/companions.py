@@ -1,9 +1,8 @@
 """The version or the file of each other package that goes with a chosen torch."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from torchmend.knowledge.labels import read_label
+from torchmend.index.http import without_credentials
 from torchmend.knowledge.releases import (
     COMPANIONS,
     companion_releases,
@@ -12,28 +11,24 @@ from torchmend.knowledge.releases import (
     torch_release,
 )
 from torchmend.knowledge.sources import (
-    PrebuiltPackage,
+    always_has_its_label,
     has_variants,
     labels_its_variant,
     prebuilt_package,
-    repository_url,
 )
-from torchmend.knowledge.stack import package_facts
 from torchmend.knowledge.triton import triton_windows_releases
-from torchmend.mend.plan.fit import best_wheel, misfits
+from torchmend.mend.plan.fit import misfits
+from torchmend.mend.plan.prebuilt import Catalog, prebuilt_pin
 from torchmend.mend.plan.torch_choice import TorchChoice
 from torchmend.model.environment import TorchBuild
 from torchmend.model.plan import NoFit, Pin, Request
 from torchmend.model.snapshot import TRITONS, Snapshot
-from torchmend.model.versions import intersection, numbers, public, satisfies, series
-from torchmend.model.wheel import Wheel, python_series, wheel_at
-
-# The prebuilt wheels of a package that are on offer.
-Catalog = Callable[[str, Snapshot], Sequence[Wheel]]
+from torchmend.model.versions import intersection, public, satisfies, series
+from torchmend.model.wheel import python_series, wheel_at
 
 
 def goes_with_torch(name: str) -> bool:
-    """Whether pip alone cannot be trusted to pick it."""
+    """Whether its metadata alone does not tell which build fits."""
     return name in (*TRITONS, *COMPANIONS) or prebuilt_package(name) is not None
 
 
@@ -48,10 +43,11 @@ def pin_for(request: Request, torch: TorchChoice, snapshot: Snapshot, catalog: C
     )
     if request.url:
         return _given_file(pin, request, torch.build, snapshot, catalog)
+    package = prebuilt_package(request.name)
+    if package and (torch.build or not package.needs_torch):
+        return prebuilt_pin(pin, package, torch, snapshot, catalog)
     if torch.build is None:
         return pin
-    if package := prebuilt_package(request.name):
-        return _prebuilt(pin, package, torch, snapshot, catalog)
     if request.name in TRITONS and not request.from_finding:
         return _triton(pin, torch.build, snapshot)
     if request.name in COMPANIONS and not request.from_finding:
@@ -66,10 +62,11 @@ def _given_file(
     if wheel is None:
         return replace(pin, url=request.url, replaces=True)
     if wrong := misfits(wheel, snapshot, torch):
-        right = torch and best_wheel(catalog(wheel.name, snapshot), snapshot, torch)
+        right = torch and next(catalog(wheel.name, snapshot, torch), None)
+        where = right and (right.filename if right.index else without_credentials(right.url))
         raise NoFit(
             f"{wheel.filename} does not fit: {'; '.join(wrong)}.",
-            f"This one does, and `torchmend install {wheel.name}` takes it: {right.url}"
+            f"This one does, and `torchmend install {wheel.name}` takes it: {where}"
             if right
             else None,
         )
@@ -124,55 +121,5 @@ def _with_builds(pin: Pin, request: Request, torch: TorchChoice, snapshot: Snaps
         builds = (None,) if "cpu" in builds else tuple(dict.fromkeys((first, *builds, None)))
     installed = (snapshot.version_of(pin.name) or "").partition("+")[2]
     other_build = bool(torch.pin or request.variant) and (installed or None) not in builds
-    return replace(pin, builds=builds, replaces=pin.replaces or other_build)
-
-
-def _prebuilt(
-    pin: Pin, package: PrebuiltPackage, choice: TorchChoice, snapshot: Snapshot, catalog: Catalog
-) -> Pin:
-    torch, installed = choice.build or TorchBuild(""), snapshot.installed.get(pin.name)
-    _check_gpus(package, snapshot)
-    if installed and not pin.replaces and satisfies(installed.version, pin.specifier):
-        label = read_label(installed.version)
-        moved = choice.pin and not (label.or_higher and label.fits_torch(torch.version))
-        same_cuda = not label.cuda or numbers(label.cuda)[:1] == numbers(torch.cuda)[:1]
-        if _is_on_index(package, installed.version) or (not moved and same_cuda):
-            return replace(pin, version=installed.version)
-    offered = [w for w in catalog(pin.name, snapshot) if satisfies(w.version, pin.specifier)]
-    served = not any(gpu.sm in package.unserved_sm for gpu in snapshot.machine.gpus or ())
-    if served and (wheel := best_wheel(offered, snapshot, torch)):
-        return replace(pin, wheel=wheel, version=wheel.version, replaces=True)
-    built = f"`torchmend build {repository_url(package.repository)}` compiles it."
-    # An installed compiled version is never swapped for the older one, which has less in it.
-    older = package.on_index and satisfies(package.on_index, pin.specifier)
-    if older and (installed is None or _is_on_index(package, installed.version)):
-        reason = f"PyPI's older release, as no newer wheel fits; {built}"
-        return replace(
-            pin, specifier=f"=={package.on_index}", version=package.on_index, reason=reason
-        )
-    python = series(snapshot.interpreter.version)
-    gpu = "" if served else ", this GPU"
-    raise NoFit(
-        f"No prebuilt {pin.name}{pin.specifier} is known for torch {torch.version}{gpu} and Python "
-        f"{python} on {(snapshot.platform or '').title()}; {built}"
-    )
-
-
-def is_second_best(pin: Pin) -> bool:
-    package = prebuilt_package(pin.name)
-    return bool(package and pin.version and _is_on_index(package, pin.version))
-
-
-def _is_on_index(package: PrebuiltPackage, version: str) -> bool:
-    return bool(package.on_index and satisfies(version, f"<={package.on_index}"))
-
-
-def _check_gpus(package: PrebuiltPackage, snapshot: Snapshot) -> None:
-    gpus = [gpu for gpu in snapshot.machine.gpus or () if gpu.sm]
-    best = max(gpus, key=lambda gpu: gpu.sm or 0, default=None)
-    for floor in package_facts("gpu_floor"):
-        if best and floor.name == package.name and (best.sm or 0) < floor.sm:
-            raise NoFit(
-                f"{package.name} needs a GPU of sm{floor.sm} or later, and the {best.name} is "
-                f"sm{best.sm}."
-            )
+    labelled = always_has_its_label(pin.name, snapshot.interpreter.architecture)
+    return replace(pin, builds=builds, replaces=pin.replaces or other_build, labelled=labelled)

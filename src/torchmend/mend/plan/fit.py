@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from torchmend.knowledge.gpus import family_of
-from torchmend.knowledge.labels import BuildLabel, read_label
-from torchmend.knowledge.sources import uses_cxx11_abi
+from torchmend.knowledge.labels import BuildLabel, label_of
+from torchmend.knowledge.sources import prebuilt_package, uses_cxx11_abi
 from torchmend.model.environment import TorchBuild
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import numbers, series, variant_of_cuda
@@ -16,30 +16,45 @@ def misfits(wheel: Wheel, snapshot: Snapshot, torch: TorchBuild | None) -> list[
     """One phrase for each part of the name that is wrong here, beside that torch."""
     found = _wrong_tags(wheel, snapshot)
     if torch is not None and wheel.name != "torch":
-        found += _wrong_label(read_label(wheel.version), snapshot, torch)
+        found += _wrong_label(label_of(wheel), snapshot, torch)
     return found
 
 
-def best_wheel(wheels: Iterable[Wheel], snapshot: Snapshot, torch: TorchBuild) -> Wheel | None:
-    """A local file comes before a download, and the makers' build before the community's."""
+def fitting_wheels(wheels: Iterable[Wheel], snapshot: Snapshot, torch: TorchBuild) -> list[Wheel]:
+    """Best first: a local file, a name that says all, the newest release, the nearest CUDA."""
+    wanted = sum(numbers(torch.cuda)[1:2])
 
     def preference(wheel: Wheel) -> tuple[object, ...]:
         rebuild = re.search(r"\+.*post(\d+)", wheel.version)
-        label = read_label(wheel.version)
+        ahead = sum(numbers(label_of(wheel).cuda)[1:2]) - wanted
         return (
             "://" not in wheel.url,
-            not wheel.community,
+            is_labelled_for(wheel, torch),
             numbers(wheel.version),
-            label.torch is not None,
             int(rebuild[1]) if rebuild else 0,
-            label.cuda == torch.cuda,
+            (ahead <= 0, -abs(ahead)),  # a later CUDA may use what torch's libraries lack
             wheel.version,
+        )
+
+    def has_the_backend(wheel: Wheel) -> bool:
+        label = label_of(wheel)
+        return label.backend in (None, torch.backend) or (label.backend, label.torch) == (
+            "cpu",
+            None,
         )
 
     accepted = accepted_tags(snapshot)
     usable = (wheel for wheel in wheels if not accepted.isdisjoint(wheel.tags))
     fitting = (wheel for wheel in usable if not misfits(wheel, snapshot, torch))
-    return max(fitting, key=preference, default=None)
+    return sorted(filter(has_the_backend, fitting), key=preference, reverse=True)
+
+
+def is_labelled_for(wheel: Wheel, torch: TorchBuild) -> bool:
+    """Whether its name promises a fit, and does not merely fail to rule one out."""
+    label, package = label_of(wheel), prebuilt_package(wheel.name)
+    if package and not package.needs_torch:
+        return label.backend in (None, torch.backend)
+    return label.torch is not None
 
 
 def _wrong_tags(wheel: Wheel, snapshot: Snapshot) -> list[str]:
@@ -72,7 +87,12 @@ def _wrong_label(label: BuildLabel, snapshot: Snapshot, torch: TorchBuild) -> li
             found.append(f"this torch needs a cxx11abi{str(wanted).upper()} build")
     for gpu in snapshot.machine.gpus or ():
         family = family_of(gpu.sm) if gpu.sm and gpu.sm >= 100 else None
-        # Blackwell runs no code that was compiled for an earlier family.
-        if family and series(label.cuda) and numbers(label.cuda) < numbers(family.first_cuda):
+        # Blackwell runs no extension of torch that was compiled for an earlier family.
+        if (
+            family
+            and label.torch
+            and series(label.cuda)
+            and numbers(label.cuda) < numbers(family.first_cuda)
+        ):
             found.append(f"CUDA {label.cuda} predates the {gpu.name}")
     return found

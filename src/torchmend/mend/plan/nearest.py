@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchmend.knowledge.releases import torch_releases
-from torchmend.mend.plan.companions import Catalog, goes_with_torch
+from torchmend.mend.plan.companions import goes_with_torch
+from torchmend.mend.plan.prebuilt import Catalog
 from torchmend.mend.plan.sources import known_catalog
 from torchmend.mend.plan.stack import stack_plans
 from torchmend.mend.plan.torch_choice import torches_near

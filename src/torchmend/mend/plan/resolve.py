@@ -7,14 +7,14 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from torchmend.index.download import has_digest
-from torchmend.index.http import without_credentials
+from torchmend.index.http import FetchError, without_credentials
 from torchmend.index.links import local_path
 from torchmend.index.needs import NoMatch
 from torchmend.index.packages import PackageIndex
 from torchmend.index.releases import Release
 from torchmend.index.resolver import resolve
 from torchmend.index.settings import Settings
-from torchmend.knowledge.sources import has_variants, labels_its_variant
+from torchmend.knowledge.sources import has_plain_release, has_variants, labels_its_variant
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.options import Dialogue
 from torchmend.mend.plan import limits
@@ -39,6 +39,7 @@ class Fetched:
     requested: bool = False
     origin: str | None = None  # the address, if it is not from the package index
     digest_checked: bool = False
+    lacks_hash: bool = False  # downloaded, from a source that states none
 
 
 @record
@@ -72,13 +73,14 @@ class Resolver:
         may_build: bool = False,
     ) -> None:
         self.index = PackageIndex(target, settings, folder, dialogue.progress)
-        self.sources = Sources(settings, problems=self.index.problems)
+        self.sources = Sources(settings, self.index)
         self.downloads: set[Path] = set()
         self._settings, self._approve, self._dialogue = settings, approve, dialogue
         self._builds_allowed = may_build and ":all:" not in settings.only_binary
         self._has_narrowed = False
 
     def resolve(self, plan: Plan, snapshot: Snapshot) -> Resolution:
+        plan = replace(plan, pins=tuple(map(self._approved, plan.pins)))
         self._ask_about_strangers(plan, snapshot)
         if plan.pin("torch") and plan.torch and not self._has_narrowed:
             self._has_narrowed = True
@@ -113,17 +115,11 @@ class Resolver:
     def _may_build(self, name: str) -> bool:
         """torch and what is compiled against it take hours, and must not start unannounced."""
         slow = name in ("torch", "numpy") or (goes_with_torch(name) and name != "torchao")
+        slow = slow and not has_plain_release(name, self.index.target.platform)
         return self._builds_allowed and not slow and name not in self._settings.only_binary
 
     def _ask_about_strangers(self, plan: Plan, snapshot: Snapshot) -> None:
         """While one index is silent, a package of the same name on another may be anyone's."""
-        for pin in plan.pins:
-            if pin.wheel and pin.wheel.community:
-                statement = (
-                    f"{pin.wheel.filename} is a community build from {pin.wheel.source}, not from "
-                    f"the makers of {pin.name}."
-                )
-                self._approve(pin.wheel.source, " ".join([*self._troubles(), statement]))
         new = [
             pin.name
             for pin in plan.pins
@@ -141,8 +137,23 @@ class Resolver:
                     )
                     self._approve(name, statement)
 
-    def _troubles(self) -> list[str]:
-        return [f"{text}." for text in self.sources.problems.values()]
+    def _approved(self, pin: Pin) -> Pin:
+        """Without the consent for a community build, the index's own release if there is one."""
+        if not (pin.wheel and pin.wheel.community):
+            return pin
+        sentences = [f"{text}." for text in self.sources.problems.values()]
+        sentences.append(
+            f"{pin.wheel.filename} is a community build from {pin.wheel.source}, not from the "
+            f"makers of {pin.name}{'' if pin.wheel.digest else ', and no hash is stated for it'}."
+        )
+        try:
+            self._approve(pin.wheel.source, " ".join(sentences))
+        except TorchmendError:
+            if not has_plain_release(pin.name, self.index.target.platform):
+                raise
+            self._dialogue.say(f"Taking the package index's {pin.name}, not the community build")
+            return replace(pin, wheel=None, version=None)
+        return pin
 
     def _located(self, pin: Pin, route: int, snapshot: Snapshot) -> Pin:
         """The pin, narrowed to the right build."""
@@ -198,6 +209,10 @@ class Resolver:
                     dependencies=not alone,
                     say=self._dialogue.say,
                 )
+        except FetchError as error:
+            if error.status != 404:
+                raise
+            raise NoFit(f"{error}.") from None  # a list that is out of date; another wheel may do
         except NoMatch as error:
             name = real_name(error.missing or "", snapshot)
             if goes_with_torch(name) and not plan.pin(name) and name not in snapshot.installed:
@@ -213,7 +228,7 @@ class Resolver:
             Request(name, limits.wanted_range(name, added, snapshot))
             for name in sorted((release.name for release in chosen), key="torch".__ne__)
             if name == "torch" or (goes_with_torch(name) and name != "triton")
-            if not plan.pin(name)
+            if not (plan.pin(name) or has_plain_release(name, snapshot.platform))
         ]
         if blind:
             raise AlsoNeeds(blind[0])
@@ -236,8 +251,11 @@ class Resolver:
             raise TorchmendError(f"{path.name} has none of the hashes that the file lists for it.")
         foreign = pin and pin.wheel and "://" in pin.wheel.url and not has_variants(pin.name)
         origin = without_credentials(link.url) if foreign else None
+        lacks_hash = release.is_wheel and not (
+            link.digest or local_path(link.url) or (pin and pin.hashes)
+        )
         checked = release.is_wheel and link.digest is not None
-        return Fetched(release.name, path, pin is not None, origin, checked)
+        return Fetched(release.name, path, pin is not None, origin, checked, lacks_hash)
 
 
 def _line(pin: Pin) -> str:

@@ -4,15 +4,20 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from torchmend.knowledge.labels import label_of
+from torchmend.knowledge.releases import COMPANIONS
 from torchmend.knowledge.sources import has_variants, prebuilt_package
-from torchmend.mend.plan.companions import Catalog, goes_with_torch, is_second_best, pin_for
+from torchmend.mend.plan.companions import goes_with_torch, pin_for
+from torchmend.mend.plan.prebuilt import Catalog, is_second_best
 from torchmend.mend.plan.projection import foreseen_findings
 from torchmend.mend.plan.sources import known_catalog
 from torchmend.mend.plan.torch_choice import TorchChoice, torch_choices
+from torchmend.model.environment import TorchBuild
 from torchmend.model.plan import NoFit, Pin, Plan, Request
 from torchmend.model.requirements import is_met, requirements_of
 from torchmend.model.snapshot import TRITONS, Snapshot, is_stand_in, triton_for
-from torchmend.model.versions import intersection, public, satisfies
+from torchmend.model.versions import intersection, numbers, public, satisfies
+from torchmend.model.wheel import Wheel
 
 
 def stack_plans(
@@ -23,7 +28,9 @@ def stack_plans(
     wanted = _with_prerequisites(wanted, snapshot)
     torch = next((request for request in wanted if request.name == "torch"), None)
     others = [request for request in wanted if request is not torch]
-    needs_cuda = any(prebuilt_package(request.name) for request in others) and not snapshot.torch
+    packages = filter(None, (prebuilt_package(request.name) for request in others))
+    needs_cuda = any(package.needs_gpu for package in packages) and not snapshot.torch
+    choices: list[TorchChoice] = []
     refusals: list[tuple[bool, NoFit]] = []  # with whether torch itself was the obstacle
     second_best: list[Plan] = []
     found = False
@@ -31,6 +38,7 @@ def stack_plans(
         try:
             if isinstance(choice, NoFit):
                 raise choice
+            choices.append(choice)
             plan = _plan_around(choice, others, snapshot, catalog)
             warnings = _warnings(plan, wanted, snapshot)
         except NoFit as refusal:
@@ -39,13 +47,64 @@ def stack_plans(
         found = True
         why_not_first = tuple(f"Passed over: {refusal.reason}" for _, refusal in refusals[-1:])
         plan = replace(plan, notes=notes + why_not_first + warnings)
-        if warnings or any(map(is_second_best, plan.pins)):
+        if choice.pin is None:
+            yield plan
+            yield from _with_other_wheels(plan, choice, others, snapshot, catalog)
+        elif warnings or any(map(is_second_best, plan.pins)):
             second_best.append(plan)
         else:
             yield plan
     if not found:
-        raise min(refusals, key=lambda refusal: refusal[0])[1]
+        first = min(refusals, key=lambda refusal: refusal[0])[1]
+        raise _refusal_with_every_torch(choices, others, snapshot, catalog) or first
     yield from second_best
+
+
+def _with_other_wheels(
+    plan: Plan, torch: TorchChoice, requests: list[Request], snapshot: Snapshot, catalog: Catalog
+) -> Iterator[Plan]:
+    """For when a wheel's name fits and its binary does not."""
+    tried: set[object] = set()
+
+    def kind(wheel: Wheel) -> object:
+        """Builds that differ only in the minor number of CUDA fail alike."""
+        label = label_of(wheel)
+        unsure = "://" not in wheel.url or not (label.torch or label.cuda)
+        return wheel.url if unsure else (wheel.name, wheel.source, numbers(label.cuda)[:1])
+
+    def untried(name: str, snapshot: Snapshot, build: TorchBuild) -> Iterator[Wheel]:
+        offered = list(catalog(name, snapshot, build))
+        return iter([wheel for wheel in offered if kind(wheel) not in tried] or offered)
+
+    while kinds := {kind(pin.wheel) for pin in plan.pins if pin.wheel} - tried:
+        tried |= kinds
+        try:
+            plan = replace(_plan_around(torch, requests, snapshot, untried), notes=plan.notes)
+        except NoFit:
+            return
+        if any(pin.wheel and kind(pin.wheel) not in tried for pin in plan.pins):
+            yield plan
+
+
+def _refusal_with_every_torch(
+    choices: list[TorchChoice], requests: list[Request], snapshot: Snapshot, catalog: Catalog
+) -> NoFit | None:
+    """The real obstacle: another package may fail first, but only with the newest torch."""
+    for request in requests if choices[1:] else ():
+        refusals = []
+        for choice in choices:
+            try:
+                pin_for(request, choice, snapshot, catalog)
+                break
+            except NoFit as refusal:
+                refusals.append(refusal)
+        else:
+            releases = {public(choice.build.version) for choice in choices if choice.build}
+            differs = len(releases) > 1 and refusals[0].reason != refusals[-1].reason
+            return NoFit(
+                refusals[0].reason + " No other torch helps." * differs, refusals[0].nearest
+            )
+    return None
 
 
 def _merged(requests: Sequence[Request]) -> list[Request]:
@@ -91,9 +150,10 @@ def _keeping_installed_torch(
 def _with_prerequisites(requests: list[Request], snapshot: Snapshot) -> list[Request]:
     names = {request.name for request in requests}
     asked = [request.name for request in requests if not request.from_finding]
-    packages = filter(None, map(prebuilt_package, asked))
+    packages = list(filter(None, map(prebuilt_package, asked)))
     implied = []
-    if snapshot.torch is None and any(goes_with_torch(n) and n not in TRITONS for n in asked):
+    bound = any(package.needs_torch for package in packages) or set(asked) & {*COMPANIONS}
+    if snapshot.torch is None and bound:
         implied.append("torch")
     if not snapshot.tritons and any(package.needs_triton for package in packages):
         implied.append(triton_for(snapshot.platform))

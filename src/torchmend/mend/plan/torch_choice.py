@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from torchmend.knowledge.builds import fitting_variants, variants_of
+from torchmend.knowledge.builds import fitting_variants, pypi_variant, variants_of
 from torchmend.knowledge.cuda import cuda_release, oldest_driver
 from torchmend.knowledge.gpus import family_of
 from torchmend.knowledge.releases import torch_release, torch_releases
@@ -114,11 +114,11 @@ def _variants(
     version: str, request: Request, snapshot: Snapshot, needs_cuda: bool
 ) -> list[str | None]:
     torch, machine = snapshot.torch, snapshot.machine
-    current = variant_of(torch) if torch else None
+    current, architecture = variant_of(torch) if torch else None, snapshot.interpreter.architecture
     if snapshot.platform == "macos":
         return [None]
     if request.variant:
-        existing = variants_of(version, snapshot.platform)
+        existing = variants_of(version, snapshot.platform, architecture)
         if cuda_of_variant(request.variant) and existing and request.variant not in existing:
             listed = ", ".join(existing)
             raise NoFit(f"torch {version} has no {request.variant} build (only {listed}).")
@@ -133,7 +133,7 @@ def _variants(
         return ["cpu"]
     _check_driver(snapshot)
     known = version if torch_release(version) else torches_near(version)[0]
-    fitting = fitting_variants(known, snapshot.platform, machine)
+    fitting = fitting_variants(known, snapshot.platform, machine, architecture)
     if not fitting:
         raise NoFit(_why_no_variant(version, snapshot))
     return [*sorted(fitting, key=lambda variant: variant != current)]
@@ -157,7 +157,8 @@ def _wants_cuda(torch: TorchBuild | None, machine: Machine) -> bool:
 
 def _why_no_variant(version: str, snapshot: Snapshot) -> str:
     machine, platform = snapshot.machine, snapshot.platform
-    for_gpus = fitting_variants(version, platform, Machine(machine.gpus, driver=Driver()))
+    any_driver = Machine(machine.gpus, driver=Driver())
+    for_gpus = fitting_variants(version, platform, any_driver, snapshot.interpreter.architecture)
     if not for_gpus:
         gpus = " and ".join(f"{gpu.name} (sm{gpu.sm})" for gpu in machine.gpus or ())
         return f"No CUDA build of torch {version} has code for the {gpus or 'GPU'}."
@@ -170,10 +171,8 @@ def _why_no_variant(version: str, snapshot: Snapshot) -> str:
 
 def _index_serves(version: str, variant: str, snapshot: Snapshot) -> bool:
     """Whether PyPI's build of this release is that variant."""
-    if snapshot.platform != "linux":
-        return variant == "cpu"
-    release = torch_release(version)
-    return release is None or variant == variant_of_cuda(release.default_cuda)
+    served = pypi_variant(version, snapshot.platform, snapshot.interpreter.architecture)
+    return served in (None, variant)
 
 
 def _choice(version: str, variant: str | None, request: Request, snapshot: Snapshot) -> TorchChoice:

@@ -59,8 +59,8 @@ def _other_pythons() -> Iterator[str]:
     """The folders in which a full Python usually is: then nothing needs to be downloaded."""
     yield sys.base_prefix
     yield from filter(os.path.isabs, os.get_exec_path())
-    homes = {"LOCALAPPDATA": "Programs/Python", "APPDATA": "uv/python", "PROGRAMFILES": ""}
-    for variable, folder in homes.items():
+    homes = [("LOCALAPPDATA", "Programs/Python"), ("LOCALAPPDATA", "Python")]
+    for variable, folder in (*homes, ("APPDATA", "uv/python"), ("PROGRAMFILES", "")):
         if root := os.environ.get(variable):
             parent = below(root, folder)
             names = (name for name in FileView().entries(parent) if "python" in name.lower())

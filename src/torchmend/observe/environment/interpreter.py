@@ -26,7 +26,9 @@ def platform_of(executable: str) -> Platform:
 def describe_interpreter(located: Located, view: FileView) -> Interpreter:
     """Everything but the search path."""
     platform = platform_of(located.executable)
-    found = _from_files(located.executable, platform, view)
+    # An alias of python.org's install manager names its Python in a file beside it.
+    aliased = view.read_text(f"{located.executable}.__target__") if platform == "windows" else None
+    found = _from_files((aliased or located.executable).strip(), platform, view)
     if found is None and platform == host_platform():
         found = _behind_launcher(located.executable, platform, view)
     if found is None:
