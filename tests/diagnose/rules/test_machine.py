@@ -15,7 +15,7 @@ NO_DRIVER = {"driver": Driver("absent"), "gpu_vendors": ("nvidia",)}
     [
         (["torch==2.6.0+cpu"], "RTX 4090", "none", ("torch-cpu-build", "error")),
         ([TORCH], "RTX 5090", "RTX 4090", ("gpu-unsupported-by-torch", "error")),
-        (["torch==2.8.0+cu128"], "GTX 1080 Ti", "V100", ("gpu-unsupported-by-torch", "error")),
+        (["torch==2.9.1+cu128"], "GTX 1080 Ti", "V100", ("gpu-unsupported-by-torch", "error")),
         (["torch==2.7.1+cu128"], "GTX 1080 Ti", "T4", ("gpu-unsupported-by-torch", "warning")),
         (
             [TORCH, "triton-windows==3.2.0.post21"],

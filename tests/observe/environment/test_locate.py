@@ -114,5 +114,5 @@ def test_the_pythons_of_the_install_manager_are_found_and_its_alias_is_followed(
     alias = write(home / "bin" / "python.exe", b"MZ")
     write(home / "bin" / "python.exe.__target__", str(real))
     monkeypatch.setenv("LOCALAPPDATA", str(home.parent))
-    assert real.parent.name in repr(environments())
+    assert real.parent.name in repr(list(environments()))
     assert open_site(locate(alias)).interpreter.executable == str(real)
