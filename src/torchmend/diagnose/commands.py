@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchmend.knowledge.builds import torch_index
-from torchmend.model.environment import Distribution, Platform
 from torchmend.knowledge.sources import always_has_its_label
+from torchmend.model.environment import Distribution, Platform
 from torchmend.model.finding import CommandForm, Finding, Goal
 from torchmend.model.machine import Shell
 from torchmend.model.quoting import command_line
