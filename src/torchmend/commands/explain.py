@@ -100,7 +100,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise InputError("--no-env cannot be combined with --python or --from.")
     if arguments.log == source == "-":
         raise InputError("The log and --from cannot both be standard input. Name a file for one.")
-    log = Log(_read(arguments.log))
+    log = Log(read_log(arguments.log))
     if not (python or source or arguments.no_env):
         python = current_python_in(log)
     snapshot = surroundings(python, source, arguments.gpu, arguments.driver, arguments.platform)
@@ -111,7 +111,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if recognised else 1
 
 
-def _read(path: str) -> str:
+def read_log(path: str) -> str:
     name = "The input" if path == "-" else path
     text = _read_input(name) if path == "-" else _read_file(path)
     if not text.strip():

@@ -1,10 +1,12 @@
 """Mends what `check` finds."""
 
 import argparse
+import os
 from collections.abc import Collection, Sequence
 
 from torchmend.commands import options
 from torchmend.commands.changing import Terminal, add_change_options, options_from
+from torchmend.commands.explain import read_log
 from torchmend.mend.fix import run_fix
 from torchmend.mend.options import Dialogue, as_list
 from torchmend.model.about import DEFAULT_TIMEOUT_S
@@ -19,6 +21,7 @@ def fix(
     program: PathText | None = None,
     only: Collection[str] = (),
     disable: Collection[str] = (),
+    log: PathText | None = None,
     dry_run: bool = False,
     allow_community: bool = False,
     allow_shared_base: bool = False,
@@ -50,6 +53,7 @@ def _fix(given: argparse.Namespace, dialogue: Dialogue) -> Outcome:
         as_list(given.disable),
         options_from(given),
         dialogue,
+        None if given.log is None else read_log(os.fspath(given.log)),
     )
 
 
@@ -58,6 +62,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_change_options(parser)
     parser.add_argument(
         "--disable", metavar="NAME", action="append", default=[], help="switch this plug-in off"
+    )
+    parser.add_argument(
+        "--log", metavar="FILE", help="also mend what this error log shows, if the files confirm it"
     )
     parser.add_argument(
         "--only",

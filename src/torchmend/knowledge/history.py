@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache, lru_cache
 from itertools import islice
 
+from torchmend.model.versions import normalize_name
+
 # An owner is a module, a class, a function or this one, whose names are transformers' model types.
 MODEL_TYPES = "model types"
 # Among the names of an owner:
@@ -93,6 +95,11 @@ def packages_with(owner: str) -> list[str]:
 
 def packages() -> list[str]:
     return list(_index())
+
+
+def namesake_of(module: str) -> str | None:
+    """The package of that name, if its wheels are known to hold the module."""
+    return next((name for name in packages_with(module) if name == normalize_name(module)), None)
 
 
 def top_level_modules() -> list[str]:

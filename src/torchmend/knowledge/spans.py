@@ -135,6 +135,12 @@ def _histories(snapshot: Snapshot, fault: Fault, key: str) -> Iterator[History]:
     return filter(None, map(history_of, packages[:most]))
 
 
+def holder_of(snapshot: Snapshot, fault: Fault) -> tuple[str, Fault] | None:
+    """The package of which some release has the name, and the fault as that package sees it."""
+    found = (pair for pair in candidates(snapshot, fault) if presence(*pair).having)
+    return next(((history.package, seen) for history, seen in found), None)
+
+
 def span_of(snapshot: Snapshot, fault: Fault) -> Span | None:
     """None unless some releases have the name, and the one that failed may be none of them."""
     if fault.lack == "package" and normalize_name(fault.module) == fault.provider:

@@ -7,6 +7,7 @@ from torchmend.index.settings import Settings
 from torchmend.mend.options import Options
 from torchmend.mend.plan.resolve import Fetched
 from torchmend.mend.repairs import RepairPlan
+from torchmend.model.fault import Fault
 from torchmend.model.finding import Diagnosis, Finding
 from torchmend.model.plan import Plan, Request
 from torchmend.model.program import Program
@@ -60,4 +61,5 @@ class Task:
     is_for_everything: bool = False  # any step that fails counts, too
     requests: Sequence[Request] = ()  # the packages to install
     disable: Sequence[Program] = ()  # the plug-ins to switch off
+    logged: Sequence[Fault] = ()  # what only a log shows, and the files confirm
     summary: str | None = None  # for the history; by default what was mended

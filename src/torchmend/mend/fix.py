@@ -6,6 +6,7 @@ from functools import partial
 
 from torchmend.diagnose.causes import pages
 from torchmend.diagnose.engine import diagnose
+from torchmend.diagnose.log.mending import LoggedFaults, logged_faults, with_logged
 from torchmend.index.http import FetchError
 from torchmend.index.settings import Settings
 from torchmend.knowledge.applications import disabled_suffix
@@ -30,6 +31,7 @@ from torchmend.model.program import Program
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import Located
+from torchmend.system.files import FileView
 
 
 def run_fix(
@@ -38,6 +40,7 @@ def run_fix(
     disable: Collection[str],
     options: Options,
     dialogue: Dialogue,
+    log: str | None = None,
 ) -> Outcome:
     snapshot = collect(located)
     dialogue.begin(snapshot)
@@ -46,19 +49,38 @@ def run_fix(
     if snapshot.interrupted_change and not options.dry_run:
         notes = (f"Rolled back the interrupted change: {snapshot.interrupted_change}",)
         snapshot = recovered(located, snapshot, dialogue)
+    diagnosis = diagnose(snapshot)
+    logged = logged_faults(log, snapshot, diagnosis) if log else LoggedFaults()
     task = Task(
         located,
-        Draft(snapshot, diagnose(snapshot)),
+        Draft(snapshot, with_logged(diagnosis, snapshot, logged.confirmed, FileView())),
         options,
         settings,
         wanted,
         not only,
         disable=[_plugin(name, snapshot) for name in disable],
+        logged=logged.confirmed,
     )
     with open_judge(task.start, options, dialogue) as judge:
-        outcome = _mend(task, judge, dialogue)
+        outcome = _with_log(_mend(task, judge, dialogue), logged)
     status = "changed" if notes and outcome.status == "unchanged" else outcome.status
     return replace(outcome, status=status, notes=notes + outcome.notes)
+
+
+def _with_log(outcome: Outcome, logged: LoggedFaults) -> Outcome:
+    """A failure that was not mended must not pass for "nothing to mend"."""
+    notes = [f"The files no longer show this failure of the log: {title}." for title in logged.gone]
+    if logged.unconfirmed:
+        notes.append(
+            "What is left comes from the log. The files do not confirm it, so it was not touched."
+        )
+    unknown = None if logged.is_known else "The log shows no failure that torchmend knows."
+    return replace(
+        outcome,
+        remaining=outcome.remaining + logged.unconfirmed,
+        problem=outcome.problem or unknown,
+        notes=(*outcome.notes, *notes),
+    )
 
 
 def _mend(task: Task, judge: Judge | None, dialogue: Dialogue) -> Outcome:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from torchmend.diagnose.engine import diagnose
+from torchmend.diagnose.log.mending import with_logged
 from torchmend.knowledge.applications import disabled_suffix
 from torchmend.knowledge.stack import is_stack
 from torchmend.mend.caches import clear_caches
@@ -235,7 +236,8 @@ class Rehearsal:
             self._stage(draft)
             view, machine = self._transaction.view(), self.start.snapshot.machine
             snapshot = replace(collect(self.task.located, view, machine), interrupted_change=None)
-            self._analyses[draft.key] = snapshot, diagnose(snapshot)
+            diagnosis = with_logged(diagnose(snapshot), snapshot, self.task.logged, view)
+            self._analyses[draft.key] = snapshot, diagnosis
         snapshot, diagnosis = self._analyses[draft.key]
         return replace(draft, snapshot=snapshot, diagnosis=diagnosis)
 

@@ -12,7 +12,9 @@ from torchmend.diagnose.advice import installed_variant
 from torchmend.diagnose.causes import cause
 from torchmend.knowledge.cuda_components import is_nvidia_wheel
 from torchmend.knowledge.sources import prebuilt_package
+from torchmend.knowledge.spans import span_of
 from torchmend.mend.draft import Draft
+from torchmend.mend.lookahead import is_futile
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.goals import goals_of, requests_for
 from torchmend.mend.rehearsal import Rehearsal
@@ -199,6 +201,8 @@ class Search:
         if asked and asked.url:
             return []
         hint = next((goal.specifier for goal in goals_of(finding) if goal.target == name), "")
+        spans = (span_of(draft.snapshot, fault) for fault in finding.faults[:1])
+        hint = hint or next((s.specifier for s in spans if s and s.package == name), "")
         index, allowed = self._rehearsal.resolver.index, asked.specifier if asked else ""
         try:
             return list(
@@ -223,6 +227,8 @@ class Search:
 
     def _release(self, draft: Draft, finding: Finding, name: str, version: str) -> Trial | None:
         dialogue = self._rehearsal.dialogue
+        if is_futile(finding, name, version, self._rehearsal.resolver.index):
+            return None
         self._trials_left -= 1
         dialogue.say(f"Trying {name} {version}")
         variant = installed_variant(draft.snapshot) if name == "torch" else None

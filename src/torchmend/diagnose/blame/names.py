@@ -7,6 +7,7 @@ from packaging.specifiers import SpecifierSet
 from torchmend.diagnose.advice import FIXED_BY_TORCH, refit, triton_fix, wanted_triton_series
 from torchmend.diagnose.blame.history import blame_provider, label, objector, users_without
 from torchmend.diagnose.blame.verdict import Verdict, reinstall_fix
+from torchmend.knowledge.history import namesake_of
 from torchmend.knowledge.imports import likely_supplier, suppliers_of
 from torchmend.knowledge.spans import Span, span_of
 from torchmend.model.environment import Distribution
@@ -85,6 +86,7 @@ def supplier_of(snapshot: Snapshot, fault: Fault) -> str | None:
     return (
         likely_supplier(fault.module, unmet)
         or next(iter(known), None)
+        or namesake_of(fault.module)
         or likely_supplier(fault.module, _absent_requirements(snapshot, everyone))
     )
 

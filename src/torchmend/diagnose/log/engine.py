@@ -9,8 +9,9 @@ from torchmend.diagnose.log.builds import build_remarks, first_tool_error
 from torchmend.diagnose.log.confirming import confirmed, on_the_way
 from torchmend.diagnose.log.excerpt import excerpt_of_text
 from torchmend.diagnose.log.findings import finding_of, rivals_of, with_rivals_named
+from torchmend.diagnose.log.installed import files_have
 from torchmend.diagnose.log.matching import find_matches
-from torchmend.diagnose.log.names import files_have, undecided
+from torchmend.diagnose.log.names import undecided
 from torchmend.diagnose.log.plugins import plugin_finding, program_results
 from torchmend.diagnose.log.ranking import Suspect, rank
 from torchmend.model.finding import Diagnosis, Finding, Unchecked
@@ -18,6 +19,7 @@ from torchmend.model.snapshot import Snapshot
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.log_facts import snapshot_of
 from torchmend.observe.text.plugins import plugins_in, reported_lines
+from torchmend.system.files import FileView
 
 _UNKNOWN = "the error"
 _MAX_SUSPECTS = 12
@@ -139,7 +141,7 @@ def _disagreements(
     said, found = {finding.code for finding in findings}, {rule.code for rule in proven}
     first = findings[0] if findings else None
     if first and first.severity == "error" and first.code not in found:
-        has_it = files_have(snapshot, first.faults[0]) if first.faults else None
+        has_it = files_have(snapshot, first.faults[0], FileView()) if first.faults else None
         if has_it is not False:
             yield Unchecked(f"{first.code} in the environment", _ONLY_IN_THE_LOG[has_it])
     if others := sorted({rule.code for rule in proven if rule.severity == "error"} - said):

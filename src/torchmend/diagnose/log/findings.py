@@ -10,8 +10,9 @@ from torchmend.diagnose.blame import blame
 from torchmend.diagnose.causes import pages
 from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.conditions import distribution_of
+from torchmend.diagnose.log.installed import with_files
 from torchmend.diagnose.log.matching import Match
-from torchmend.diagnose.log.names import with_files, with_history
+from torchmend.diagnose.log.names import with_history
 from torchmend.diagnose.log.ranking import SYMPTOM, Suspect, filled
 from torchmend.knowledge.history import packages
 from torchmend.knowledge.signatures import module_owners

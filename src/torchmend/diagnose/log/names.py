@@ -3,17 +3,17 @@
 import re
 from dataclasses import replace
 
+from torchmend.diagnose.advice import FIXED_BY_TORCH
 from torchmend.diagnose.blame import blame
 from torchmend.diagnose.blame.history import label, story
-from torchmend.diagnose.blame.names import released
 from torchmend.diagnose.log.conditions import Occurrence
-from torchmend.knowledge.history import history_of
-from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, presence
+from torchmend.knowledge.history import history_of, namesake_of
+from torchmend.knowledge.imports import suppliers_of
+from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, holder_of
 from torchmend.knowledge.spelling import new_home
 from torchmend.model.fault import Fault
-from torchmend.model.finding import Finding, Fix, Unchecked
+from torchmend.model.finding import Finding, Fix, Goal, Unchecked
 from torchmend.model.snapshot import Snapshot
-from torchmend.system.files import FileView
 
 _IMPORTED = re.compile(r"from [\w.]+ import \(? ?(\w+)")
 
@@ -26,6 +26,9 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
     if finding.code == "not-environment" and (meant := seen.meant):
         title = f"{label(fault)} does not exist, and looks like a misspelling of `{meant}`"
         return replace(finding, title=title, fix=Fix(f"Write {meant}"))
+    if finding.code == "dependency-missing" and fault.lack == "package":
+        fix = ordinary_install(fault.module)
+        return replace(finding, packages=fix.install, fix=fix) if fix else finding
     if finding.code != "package-api-mismatch":
         return finding
     if seen.span and (verdict := blame(snapshot, fault)) and verdict.code == finding.code:
@@ -40,6 +43,14 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
         )
         return replace(finding, severity="warning", title=title, fix=fix)
     return finding
+
+
+def ordinary_install(module: str) -> Fix | None:
+    """Only a table names the package: anyone can register the name of a module."""
+    package = next(iter(suppliers_of(module)), None) or namesake_of(module)
+    if package is None or package in FIXED_BY_TORCH:
+        return None
+    return Fix(f"Install {package}", (Goal("install", package),))
 
 
 def undecided(snapshot: Snapshot, finding: Finding) -> Unchecked | None:
@@ -60,8 +71,7 @@ def undecided(snapshot: Snapshot, finding: Finding) -> Unchecked | None:
 
 
 def _is_undecided(snapshot: Snapshot, fault: Fault) -> bool:
-    known = (presence(history, seen).having for history, seen in candidates(snapshot, fault))
-    return fault.lack in LOOKED_UP and not any(known)
+    return fault.lack in LOOKED_UP and not holder_of(snapshot, fault)
 
 
 def _where_it_went(seen: Occurrence, fault: Fault) -> tuple[str, ...]:
@@ -73,39 +83,3 @@ def _where_it_went(seen: Occurrence, fault: Fault) -> tuple[str, ...]:
     home = new_home(history, fault.module, name)
     place = f"In {fault.file}" if fault.file else "In the code"
     return (f"{place}, this line may do instead: from {home} import {name}",) if home else ()
-
-
-def provider_of(snapshot: Snapshot, fault: Fault) -> tuple[str | None, Fault, bool]:
-    """The installed package to ask, the fault as it sees it, and whether the history knows it."""
-    for history, seen in candidates(snapshot, fault):
-        if presence(history, seen).having:
-            return history.package, seen, True
-    return fault.provider, fault, False
-
-
-def files_have(snapshot: Snapshot, fault: Fault, view: FileView | None = None) -> bool | None:
-    """Whether the environment has the name; None if its files cannot tell."""
-    from torchmend.observe.sources.asking import installed_release, release_has
-
-    if snapshot.origin != "files" or fault.lack not in LOOKED_UP:
-        return None
-    package, seen, is_visible = provider_of(snapshot, fault)
-    if package not in snapshot.installed:
-        return None
-    release = installed_release(snapshot.installed[package], view or FileView())
-    found = release_has(release, seen, is_visible=is_visible) if release.modules else None
-    # Here it is the package's own new name that a foreign class lacks.
-    is_reversed = fault.lack == "member" and fault.user == package and seen is not fault
-    return found if found is None else found != is_reversed
-
-
-def with_files(finding: Finding, snapshot: Snapshot) -> Finding:
-    """Proven, if the environment's files lack the name too."""
-    fault = next(iter(finding.faults), None)
-    if not fault or finding.code != "package-api-mismatch" or finding.severity != "error":
-        return finding
-    if files_have(snapshot, fault) is not False:
-        return finding
-    package = released(snapshot, provider_of(snapshot, fault)[0] or "")
-    evidence = (*finding.evidence, f"The files of the installed {package} bear this out.")
-    return replace(finding, evidence=evidence, confidence="proven")

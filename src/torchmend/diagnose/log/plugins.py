@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from torchmend.diagnose.commands import torchmend_command, with_commands
-from torchmend.knowledge.imports import suppliers_of
-from torchmend.model.finding import Finding, Fix, Goal, ProgramResult
+from torchmend.diagnose.log.names import ordinary_install
+from torchmend.model.finding import Finding, Fix, ProgramResult
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.plugins import LoggedPlugin
@@ -72,9 +72,8 @@ def _lacking(plugin: LoggedPlugin, finding: Finding, snapshot: Snapshot) -> Find
     )
     if finding.fix and finding.fix.commands:
         return finding
-    if suppliers := suppliers_of(module):
-        fix = Fix(f"Install {suppliers[0]}", (Goal("install", suppliers[0]),))
-        return with_commands(replace(finding, packages=suppliers[:1], fix=fix), snapshot)
+    if fix := ordinary_install(module):
+        return with_commands(replace(finding, packages=fix.install, fix=fix), snapshot)
     # To install whatever bears a module's name would be a guess.
     separator = "\\" if "\\" in plugin.path else "/"
     requirements = f"{plugin.path}{separator}requirements.txt"

@@ -18,14 +18,16 @@ def release_has(release: Release, fault: Fault, *, is_visible: bool = False) -> 
     `is_visible`: the history found the name in other releases, so it is none of those that only
     running code makes.
     """
+    if not release.modules:
+        return None
     found = presence(release, fault)
     if found.having or is_visible:
         return bool(found.having) if found.having or not found.unsure else None
     if fault.lack in ("package", "module"):
         parent = fault.module.rpartition(".")[0]
-        return None if UNKNOWN in release.names(parent) or not release.modules else False
+        return None if UNKNOWN in release.names(parent) else False
     if fault.lack in ("name", "attribute"):
-        return False if release.modules and release.is_plain(fault.module) else None
+        return False if release.is_plain(fault.module) else None
     # A member may come from a base class in another package, or be set from outside.
     return False if found.failing and fault.lack != "member" else None
 
