@@ -9,6 +9,7 @@ from uv import find_uv_bin
 import torchmend
 from tests.builders import write
 from tests.index.server import serving, wheel
+from tests.mend.shop import shop  # noqa: F401
 from torchmend.model.environment import Interpreter
 from torchmend.model.requirements import marker_environment
 from torchmend.observe.text.project_files import read_project_file
@@ -95,3 +96,15 @@ def test_check_judges_what_is_pinned_and_names_what_is_not(form):
 def test_a_file_that_cannot_be_followed_is_refused(text):
     with pytest.raises(torchmend.InputError, match="the text"):
         torchmend.check(text=text)
+
+
+def test_install_takes_a_project_with_its_constraints(shop, tmp_path):  # noqa: F811
+    shop.sells("app", "1.0", requires=["base"])
+    shop.sells("base", "1.0")
+    shop.sells("base", "2.0")
+    mine = shop.wheel("mine", "1.0").relative_to(tmp_path).as_posix()
+    uv = f"[tool.uv]\nconstraint-dependencies = ['base<2']\nsources.mine.path = '{mine}'"
+    assert shop.change(
+        "install", "-r", write(tmp_path / "pyproject.toml", project("app", "mine") + uv)
+    )["ok"]
+    assert shop.versions() == {"app": "1.0", "base": "1.0", "mine": "1.0"}

@@ -25,8 +25,8 @@ KERNEL = "triton/" + "A" * 52 + "/__grp__add.json"
 
 
 class Venv:
-    def __init__(self, folder):
-        self.folder, self.prefix = folder, folder / "my env é"
+    def __init__(self, folder, name="my env é"):
+        self.folder, self.prefix = folder, folder / name
         venv.create(self.prefix, symlinks=not WINDOWS)
         self.scripts = self.prefix / ("Scripts" if WINDOWS else "bin")
         self.python = self.scripts / ("python.exe" if WINDOWS else "python")
@@ -198,10 +198,33 @@ def test_pip_and_uv_obey_the_constraints_and_they_follow_the_stack(env, monkeypa
     make_wheel(env.folder, "torch", "2.9.0", {})
     upgrade = ("install", "--no-index", "--find-links", env.folder, "torch>2.8")
     assert "ResolutionImpossible" in env.tool("pip", *upgrade).stderr
-    monkeypatch.setenv("UV_CONSTRAINT", repair.notes[1].partition("UV_CONSTRAINT=")[2])
+    address = repair.notes[1].partition("UV_CONSTRAINT=")[2]
+    monkeypatch.setenv("UV_CONSTRAINT", address)
     assert "torch==2.6.0+cu124" in env.tool("uv", *upgrade).stderr
     env.install("torch", "2.7.0")
     assert (env.prefix / "torchmend-constraints.txt").read_text().endswith("\ntorch==2.7.0\n")
+
+
+def test_uv_is_given_the_constraints_by_python_and_by_activation(tmp_path, monkeypatch):
+    monkeypatch.delenv("UV_CONSTRAINT", raising=False)
+    # Wine's cmd misreads the %% with which a batch file writes the %20 of an address.
+    env = Venv(tmp_path, "env" if WINDOWS else "my env é")
+    with open_transaction(env.snapshot(), "Hold") as transaction:
+        plan_repair(env.snapshot(), "constraints").stage(transaction)
+        transaction.commit()
+    address = (env.prefix / "torchmend-constraints.txt").as_uri()
+    assert (
+        run(env.python, "-c", "import os; print(os.environ['UV_CONSTRAINT'])").stdout.strip()
+        == address
+    )
+    if WINDOWS:
+        show = "echo [%UV_CONSTRAINT%]"
+        lines = ["@echo off", 'call "%~dp0activate.bat"', show, 'call "%~dp0deactivate.bat"', show]
+        shown = run("cmd", "/c", "call", write(env.scripts / "show.bat", "\r\n".join(lines)))
+    else:
+        show = 'echo "[$UV_CONSTRAINT]"'
+        shown = run("sh", "-c", f'. "$0"; {show}; deactivate; {show}', env.scripts / "activate")
+    assert shown.stdout.split()[-2:] == [f"[{address}]", "[]"]
 
 
 def test_a_users_own_constraint_setting_stays(env):
@@ -210,7 +233,7 @@ def test_a_users_own_constraint_setting_stays(env):
     repair = plan_repair(env.snapshot(), "constraints")
     with open_transaction(env.snapshot(), repair.summary) as transaction:
         repair.stage(transaction)
-        assert transaction.commit().files == ("torchmend-constraints.txt",)
+        assert config.name not in transaction.commit().files
     assert "already has a constraint setting" in repair.notes[0]
 
 

@@ -20,8 +20,9 @@ from torchmend.model.snapshot import TRITONS, Snapshot, triton_for
 from torchmend.model.text import decode
 from torchmend.model.versions import normalize_name
 from torchmend.model.wheel import wheel_at
+from torchmend.observe.text.project_files import is_project_file, read_project_file
 
-MAX_FILE_BYTES = 4 * 1024 * 1024
+MAX_FILE_BYTES = 8 * 1024 * 1024
 _LOCATION = re.compile(r"[\w+]+://|\.{0,2}[/\\]|[A-Za-z]:[/\\]|\.$|[^@]*\.(whl|zip|tar\.gz)$")
 _OPTION = re.compile(r"(--[\w-]+|-\w)[\s=]*(.*)")
 _SHORT_OPTIONS = {"-r": "--requirement", "-c": "--constraint", "-i": "--index-url"}
@@ -99,16 +100,26 @@ def read_constraints(paths: list[str], snapshot: Snapshot) -> list[Request]:
     """Also those of the files that these name with -c."""
     pending, found, seen = list(paths), RequirementsFile(), set[str]()
     while pending:
-        _read_file(pending.pop(), snapshot, found, seen)
+        _read_file(pending.pop(), snapshot, found, seen, constraints=True)
         pending += found.options.pop("--constraint", [])
     return found.requests
 
 
-def _read_file(path: str, snapshot: Snapshot, found: RequirementsFile, seen: set[str]) -> None:
+def _read_file(
+    path: str,
+    snapshot: Snapshot,
+    found: RequirementsFile,
+    seen: set[str],
+    constraints: bool = False,
+) -> None:
     if os.path.realpath(path) in seen:
         return
     seen.add(os.path.realpath(path))
-    for number, line in _lines(path):
+    text = _text_of(path)
+    if is_project_file(text):
+        text = _project_as_requirements(text, path, snapshot, constraints)
+        found.options.setdefault("--constraint", []).extend([] if constraints else [path])
+    for number, line in _lines(text):
         try:
             if option := _OPTION.fullmatch(line):
                 name = _SHORT_OPTIONS.get(option[1], option[1])
@@ -135,7 +146,20 @@ def _option_value(name: str, text: str, folder: str) -> str:
     raise InputError(f"torchmend does not support {name}; install that line with pip.")
 
 
-def _lines(path: str) -> Iterator[tuple[int, str]]:
+def _project_as_requirements(text: str, path: str, snapshot: Snapshot, constraints: bool) -> str:
+    markers = marker_environment(snapshot.platform, snapshot.interpreter)
+    project = read_project_file(text, path, markers)
+    if constraints:
+        return "\n".join(project.constraints)
+    if unplaced := [name for name, place in project.local if not place]:
+        raise InputError(
+            f"{path} takes {unplaced[0]} from its workspace. Give its uv.lock instead."
+        )
+    folders = (os.path.abspath(os.path.join(path, "..", place)) for _, place in project.local)
+    return "\n".join([*project.lines, *folders])
+
+
+def _text_of(path: str) -> str:
     try:
         if file := local_path(path):
             with open(file, "rb") as stream:
@@ -148,6 +172,10 @@ def _lines(path: str) -> Iterator[tuple[int, str]]:
     if text is None:
         limit = MAX_FILE_BYTES >> 20
         raise InputError(f"{path} is not a requirements file (text of at most {limit} MiB).")
+    return text
+
+
+def _lines(text: str) -> Iterator[tuple[int, str]]:
     pending = ""
     for number, line in enumerate([*text.split("\n"), ""], 1):
         pending += re.sub(r"(^|\s)#.*|^```.*", "", line).rstrip()

@@ -18,7 +18,7 @@ class ProjectFile:
     lines: tuple[str, ...]  # those that apply to the target
     constraints: tuple[str, ...] = ()
     is_lock: bool = False  # the lines are all that is installed, each in one version
-    left_out: tuple[str, ...] = ()  # packages that are folders on the project's own machine
+    local: tuple[tuple[str, str], ...] = ()  # (name, path from the file's folder, if it says)
 
 
 def is_project_file(text: str) -> bool:
@@ -81,8 +81,9 @@ def _uv_lock(packages: list[_Table], markers: Mapping[str, str]) -> ProjectFile:
                 optional = package.get("optional-dependencies", {})
                 pending += optional.get(extra, ()) if extra else package.get("dependencies", ())
     own = {root["name"] for root in roots}
-    left_out = sorted(name for name, line in lines.items() if not line and name not in own)
-    return ProjectFile(tuple(sorted(filter(None, lines.values()))), (), True, tuple(left_out))
+    others = sorted(name for name, line in lines.items() if not line and name not in own)
+    at_hand = [(name, next(iter(by_name[name][0]["source"].values()))) for name in others]
+    return ProjectFile(tuple(sorted(filter(None, lines.values()))), (), True, tuple(at_hand))
 
 
 def _locked_line(package: _Table) -> str | None:
@@ -99,7 +100,7 @@ def _locked_line(package: _Table) -> str | None:
 def _pylock(packages: list[_Table], markers: Mapping[str, str]) -> ProjectFile:
     # Its markers may ask for extras and groups, of which a plain install has none.
     plain = {**markers, "extras": frozenset(), "dependency_groups": frozenset({"default", "dev"})}
-    lines, left_out = [], []
+    lines, at_hand = [], []
     for package in (p for p in packages if _applies(p.get("marker"), plain)):
         name, repository = package["name"], package.get("vcs", {})
         if "url" in repository:
@@ -109,10 +110,11 @@ def _pylock(packages: list[_Table], markers: Mapping[str, str]) -> ProjectFile:
         elif "url" in package.get("archive", {}):
             lines.append(f"{name} @ {package['archive']['url']}")
         elif package.keys() & {"directory", "archive", "vcs"}:
-            left_out += [] if package.get("directory", {}).get("path") in (".", "") else [name]
+            path = (package.get("directory") or package.get("archive") or repository)["path"]
+            at_hand += [] if path in (".", "") else [(name, path)]
         else:
             lines.append(f"{name}=={package['version']}")
-    return ProjectFile(tuple(lines), (), True, tuple(left_out))
+    return ProjectFile(tuple(lines), (), True, tuple(at_hand))
 
 
 def _pyproject(data: _Table, markers: Mapping[str, str]) -> ProjectFile:
@@ -124,7 +126,7 @@ def _pyproject(data: _Table, markers: Mapping[str, str]) -> ProjectFile:
     listed = [*data["project"].get("dependencies", ()), *_group(groups, "dev")]
     if not listed and "poetry" in data.get("tool", {}):
         raise ValueError("its dependencies are Poetry's own; `poetry export` lists them")
-    lines, left_out = [], []
+    lines, at_hand = [], []
     for requirement in map(Requirement, [*listed, *uv.get("dev-dependencies", ())]):
         if not _applies(str(requirement.marker or ""), markers):
             continue
@@ -139,13 +141,13 @@ def _pyproject(data: _Table, markers: Mapping[str, str]) -> ProjectFile:
         elif "url" in source:
             requirement.url = source["url"]
         elif source.keys() & {"path", "workspace"}:
-            left_out.append(name)
+            at_hand.append((name, source.get("path", "")))
             continue
         line = f"{name} @ {requirement.url}" if requirement.url else str(requirement)
         is_exact = re.fullmatch(r"torch(vision|audio)?==[\d.]+", line)
         lines.append(f"{line}+{variant[1]}" if variant and is_exact else line)
     constraints = tuple(map(str, uv.get("constraint-dependencies", ())))
-    return ProjectFile(tuple(lines), constraints, False, tuple(left_out))
+    return ProjectFile(tuple(lines), constraints, False, tuple(at_hand))
 
 
 def _group(groups: _Table, name: str) -> Iterator[str]:

@@ -43,7 +43,9 @@ def snapshot_of_requirements(text: str, name: str, platform: Platform | None) ->
     listed = [*found.lines, *fixed]
     packages = read_packages([line for line in listed if "==" in line or " @ " in line])
     packages = replace(packages, is_whole=found.is_lock)
-    if loose := sorted({*names, *found.left_out} - {each.name for each in packages.distributions}):
+    if loose := sorted(
+        {*names, *dict(found.local)} - {each.name for each in packages.distributions}
+    ):
         shown = ", ".join(loose[:_MAX_NAMED]) + " and others" * (len(loose) > _MAX_NAMED)
         assumed += (Unchecked(shown, f"{name} does not say which version gets installed"),)
     return replace(read_facts([], packages), platform=platform, unchecked=assumed)
