@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from torchmend.commands.fix import fix as fix
     from torchmend.commands.install import install as install
     from torchmend.commands.report import report as report
+    from torchmend.commands.restore import restore as restore
     from torchmend.commands.run import activate as activate
     from torchmend.commands.undo import undo as undo
     from torchmend.commands.verify import verify as verify
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from torchmend.model.finding import Diagnosis as Diagnosis
     from torchmend.model.finding import Finding as Finding
 
-_COMMANDS = ("check", "explain", "fix", "install", "report", "undo", "verify")
+_COMMANDS = ("check", "explain", "fix", "install", "report", "restore", "undo", "verify")
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
     **dict.fromkeys(("Diagnosis", "Finding"), "model.finding"),

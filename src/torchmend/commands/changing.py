@@ -3,6 +3,7 @@
 import argparse
 import sys
 import time
+from collections.abc import Collection
 from dataclasses import fields, replace
 
 from torchmend.commands import options
@@ -18,6 +19,7 @@ from torchmend.commands.output.outcome import (
     step_lines,
 )
 from torchmend.mend.options import Dialogue, Options
+from torchmend.model.change import PackageChange
 from torchmend.model.errors import InputError
 from torchmend.model.plan import Outcome
 from torchmend.model.snapshot import Snapshot
@@ -34,14 +36,16 @@ _SWITCHES = {
     "--allow-community": "accept wheels built by others than the package's makers",
     "--allow-shared-base": "allow a repair of the base Python, which other environments may share",
     "--allow-breaking": "keep a change even if something that worked stops working",
+    "--allow-project-edit": "in a uv project, write the change to pyproject.toml and uv.lock",
     "--hold": "also write a constraints file, so that later installs keep the torch stack",
 }
 
 
-def add_change_options(parser: argparse.ArgumentParser) -> None:
+def add_change_options(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     options.add(parser, "--python", "--yes", "--json", "--test", "--timeout", "--no-start")
     for flag, meaning in _SWITCHES.items():
-        parser.add_argument(flag, action="store_true", help=meaning)
+        if flag not in without:
+            parser.add_argument(flag, action="store_true", help=meaning)
     meaning = "run nothing; go by the files alone"
     parser.add_argument("--no-verify", dest="verify", action="store_false", help=meaning)
     group = parser.add_argument_group("sources (default: your pip and uv settings)")
@@ -56,7 +60,7 @@ def add_change_options(parser: argparse.ArgumentParser) -> None:
 def options_from(given: argparse.Namespace) -> Options:
     if given.test is not None and not given.verify:
         raise InputError("--test cannot be combined with --no-verify.")
-    return Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
+    return Options(**{f.name: getattr(given, f.name) for f in fields(Options) if f.name in given})
 
 
 class Terminal(Dialogue):
@@ -67,6 +71,7 @@ class Terminal(Dialogue):
         self._interactive = can_ask() and not arguments.json
         self.progress = self._meter = DownloadMeter()
         self._lacked_yes = self._has_begun = self._has_proposed = False
+        self._proposed: tuple[PackageChange, ...] = ()
         self._told: set[str] = set()
 
     def begin(self, snapshot: Snapshot) -> None:
@@ -99,7 +104,9 @@ class Terminal(Dialogue):
         return self._agreed("torch is a large download. Download it now?")
 
     def may_change(self, exact: Outcome) -> bool:
-        self._show(["", "That was taken back, for a better one."] * self._has_proposed)
+        is_another = self._has_proposed and exact.packages != self._proposed
+        self._show(["", "That was taken back, for a better one."] * is_another)
+        self._proposed = exact.packages
         self._show(proposal_lines(exact))
         self._told.update(exact.notes)
         if self._arguments.verify and not (self._arguments.yes or self._has_proposed):

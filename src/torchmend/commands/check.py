@@ -23,7 +23,7 @@ from torchmend.system.memo import remember
 _FILES_UNSEEN = Unchecked(
     "whether the packages import",
     "a list gives only versions, and packages can fail together although their versions are "
-    "allowed; check the environment itself",
+    "allowed; check the environment itself, or run `torchmend install --preview -r FILE`",
 )
 
 

@@ -31,6 +31,7 @@ def fix(
     test: str | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
     allow_breaking: bool = False,
+    allow_project_edit: bool = False,
     index_url: str | None = None,
     extra_index_url: Sequence[str] = (),
     find_links: Sequence[str] = (),

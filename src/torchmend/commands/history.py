@@ -106,6 +106,8 @@ def _compare(arguments: argparse.Namespace) -> int:
     lines = columns([("", "there", "here"), *rows], "  ") if rows else ["  No difference."]
     if not there.lists_everything:
         lines += ["", "The file seems to list only some packages, so others are not compared."]
+    if changes and arguments.against != "-":
+        lines += ["", "`torchmend restore --to FILE` installs the versions of that file."]
     data = {"against": there.source, "packages": to_data(changes), "machine": to_data(machine)}
     show_result(arguments.json, data, [f"Compared with {there.source}:", *lines])
     return 0
@@ -149,7 +151,7 @@ def history_lines(history: History) -> list[str]:
         rows = [
             (str(s.number), local_time(s.last_seen), s.verdict, s.source) for s in history.states
         ]
-        lines += ["", "States:", *columns(rows, "  ")]
+        lines += ["", "States, for `torchmend restore --to NUMBER`:", *columns(rows, "  ")]
     return lines
 
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "fix": "mend what check finds, with the smallest change",
     "install": "add packages in versions that fit",
     "undo": "take the last change back",
+    "restore": "put the packages back as they were when it last worked",
     "history": "list the changes that torchmend and others have made",
     "explain": "name the cause of an error log, or describe a cause code",
     "verify": "really import, compile and run the stack, step by step",

@@ -53,6 +53,7 @@ def run(arguments: argparse.Namespace) -> int:
         ("Undo the last change", lambda: command("undo")),
         ("Check again", lambda: command("check")),
         ("Check a node before installing it", lambda: _examine(_ask_for_node(), python)),
+        ("Go back to when it last worked", lambda: command("restore")),
     ]
     status = command("check")
     while (number := _choose([label for label, _ in choices])) is not None:

@@ -46,14 +46,20 @@ def verify(
 
 
 def _verify(given: argparse.Namespace, say: Callable[[str], None]) -> Verification:
-    modules = [given.imports] if isinstance(given.imports, str) else given.imports
+    modules = [given.imports] if isinstance(given.imports, str) else list(given.imports)
     snapshot, sm = take_snapshot(given.python, program=given.program), target_sm(given.gpu)
     if given.start and (news := announcement(snapshot)):
         say(news)
     verification = verify_stack(
         snapshot, modules, sm, given.timeout, given.on_step, given.test, given.start
     )
-    state = note(snapshot, diagnose(snapshot), verification)
+    # A module that the user named and that nothing supplies may simply be misspelt.
+    steps = (
+        s
+        for s in verification.steps
+        if not any(s.detail.endswith(f"No module named '{m}'") for m in modules)
+    )
+    state = note(snapshot, diagnose(snapshot), Verification(tuple(steps)))
     return replace(verification, findings=with_changes(verification.findings, snapshot, state))
 
 

@@ -64,8 +64,11 @@ def _needs_fix(goals: Sequence[Goal]) -> bool:
 
 def torchmend_command(snapshot: Snapshot, *arguments: str) -> str:
     """A torchmend command for this environment, in a form that every shell of its system reads."""
-    shell = _audiences(snapshot)[0][2]
-    return command_line(_torchmend(snapshot, *arguments), shell)
+    return command_for(snapshot, _torchmend(snapshot, *arguments))
+
+
+def command_for(snapshot: Snapshot, words: Sequence[str]) -> str:
+    return command_line(words, _audiences(snapshot)[0][2])
 
 
 def _audiences(snapshot: Snapshot) -> list[tuple[str, Platform, Shell]]:

@@ -10,11 +10,13 @@ from pathlib import Path
 from torchmend.index.download import discard, prune_downloads
 from torchmend.mend.draft import Draft, Task
 from torchmend.mend.judge import Judge
+from torchmend.mend.lasting.advice import with_advice
+from torchmend.mend.lasting.uv_project import with_project_edit
 from torchmend.mend.options import Dialogue
+from torchmend.mend.past.states import note
 from torchmend.mend.plan.goals import goals_of
 from torchmend.mend.rehearsal import Declined, Rehearsal
 from torchmend.mend.search import Search, is_searchable
-from torchmend.mend.states import record_good_state
 from torchmend.mend.transaction.layout import refusal
 from torchmend.mend.transaction.transaction import recover
 from torchmend.mend.trials import Trials, WouldBreak, new_errors, newly_unmet
@@ -61,9 +63,11 @@ def carry_out(task: Task, propose: Proposer, judge: Judge | None, dialogue: Dial
         return replace(untouched, status="declined", problem=str(error))
     except TorchmendError as error:
         return replace(untouched, problem=str(error))
-    if outcome.ok and draft.diagnosis.ok:
-        record_good_state(draft.snapshot)
+    finally:
+        note(task.start.snapshot, task.start.diagnosis, judge.seen(task.start) if judge else None)
     if outcome.status == "changed":
+        note(draft.snapshot, draft.diagnosis, outcome.verification, made_by=task.command)
+        outcome = with_advice(outcome, draft)
         for path in rehearsal.resolver.downloads:
             discard(path)
     return outcome
@@ -99,7 +103,8 @@ def _settle(
     search = Search(rehearsal, trials)
 
     def finished(draft: Draft) -> Draft:
-        return rehearsal.extend(draft, Plan(repairs=("constraints",))) if options.hold else draft
+        held = rehearsal.extend(draft, Plan(repairs=("constraints",))) if options.hold else draft
+        return with_project_edit(rehearsal, held) if options.allow_project_edit else held
 
     if judge is None:
         return finished(_without_needless(rehearsal, propose(search, start, obstacles), None))

@@ -63,3 +63,4 @@ class Task:
     disable: Sequence[Program] = ()  # the plug-ins to switch off
     logged: Sequence[Fault] = ()  # what only a log shows, and the files confirm
     summary: str | None = None  # for the history; by default what was mended
+    command: str = "fix"

@@ -14,6 +14,8 @@ from torchmend.mend.change import carry_out, is_mendable, recovered
 from torchmend.mend.draft import Draft, Task
 from torchmend.mend.judge import Judge, open_judge
 from torchmend.mend.options import Dialogue, Options
+from torchmend.mend.past.states import note
+from torchmend.mend.past.way_back import WayBack
 from torchmend.mend.plan.goals import goals_of, requests_for, with_other_goals
 from torchmend.mend.plan.nearest import choose_stack
 from torchmend.mend.plan.projection import is_same
@@ -21,7 +23,6 @@ from torchmend.mend.plan.sources import Sources
 from torchmend.mend.rehearsal import Declined
 from torchmend.mend.repairs import plan_repair
 from torchmend.mend.search import Search, is_exact, is_searchable
-from torchmend.mend.states import record_good_state
 from torchmend.mend.suspects import parties
 from torchmend.mend.verdict import with_run
 from torchmend.model.errors import InputError, TorchmendError
@@ -62,7 +63,9 @@ def run_fix(
         logged=logged.confirmed,
     )
     with open_judge(task.start, options, dialogue) as judge:
-        outcome = _with_log(_mend(task, judge, dialogue), logged)
+        way_back = WayBack(task, judge)
+        outcome = way_back.with_causes(_mend(task, judge, way_back, dialogue))
+    outcome = _with_log(outcome, logged)
     status = "changed" if notes and outcome.status == "unchanged" else outcome.status
     return replace(outcome, status=status, notes=notes + outcome.notes)
 
@@ -83,21 +86,26 @@ def _with_log(outcome: Outcome, logged: LoggedFaults) -> Outcome:
     )
 
 
-def _mend(task: Task, judge: Judge | None, dialogue: Dialogue) -> Outcome:
+def _mend(task: Task, judge: Judge | None, way_back: WayBack, dialogue: Dialogue) -> Outcome:
     start, options = task.start, task.options
     findings = seen = tuple(filter(task.wanted, start.diagnosis.findings))
     if judge and not (task.disable or any(map(is_mendable, findings))):
         dialogue.say("Importing what is installed, to see whether it works")
         seen += tuple(_shown_by_a_run(task, judge, start))
-    if not (options.hold or task.disable or any(map(is_mendable, seen))):
+        back = way_back.outline([*findings, *way_back.run_failures(start)])
+    else:
+        back = way_back.outline(findings)
+    if not (options.hold or task.disable or back.mended or any(map(is_mendable, seen))):
         warnings = (f for f in start.diagnosis.findings if f.severity == "warning" and goals_of(f))
         offers = (f"{f.title}: `torchmend fix --only {f.code}` mends that." for f in warnings)
         outcome = Outcome("unchanged", remaining=findings, notes=tuple(offers))
         outcome = with_run(outcome, task, start, judge, dialogue)
-        if start.diagnosis.ok and outcome.ok:
-            record_good_state(start.snapshot)
+        note(start.snapshot, start.diagnosis, outcome.verification)
         return outcome
-    outline = _outline(seen, start.snapshot, task.settings, options.hold)
+    others = [f for f in seen if not any(is_same(f, other) for other in back.mended)]
+    outline = _outline(others, start.snapshot, task.settings, options.hold)
+    mended = {finding.title: finding for finding in (*back.mended, *outline.mended)}
+    outline = replace(outline, plan=outline.plan.joined(back.plan), mended=tuple(mended.values()))
     if task.disable:
         names = {plugin.name for plugin in task.disable}
         left = (f for f in outline.remaining if not (f.programs and names.issuperset(f.programs)))
@@ -110,17 +118,28 @@ def _mend(task: Task, judge: Judge | None, dialogue: Dialogue) -> Outcome:
         return outline
     if not dialogue.may_download(outline):
         return replace(outline, status="declined", mended=(), remaining=seen)
-    return carry_out(task, partial(_propose, task, judge), judge, dialogue)
+    return carry_out(task, partial(_propose, task, judge, way_back), judge, dialogue)
 
 
 def _propose(
-    task: Task, judge: Judge | None, search: Search, draft: Draft, obstacles: list[TorchmendError]
+    task: Task,
+    judge: Judge | None,
+    way_back: WayBack,
+    search: Search,
+    draft: Draft,
+    obstacles: list[TorchmendError],
 ) -> Draft:
     """All that the files show, root causes first, since one change often clears several; when
-    they show no more, the first thing that a run shows."""
+    they show no more, the first thing that a run shows. For each, the way back comes first."""
     mended = search.with_disabled(draft)
+    for shown in filter(task.wanted, draft.diagnosis.findings):
+        if any(is_same(shown, left) for left in mended.diagnosis.findings):
+            mended = way_back.mend(search, mended, shown)
     while finding := _next(filter(task.wanted, mended.diagnosis.findings), search):
         mended = _attempt(search, mended, finding, obstacles)
+    for failure in way_back.run_failures(draft) if mended is draft else ():
+        if (mended := way_back.mend(search, draft, failure)) is not draft:
+            break
     while (
         judge
         and mended is draft

@@ -12,6 +12,7 @@ from torchmend.mend.change import carry_out, preview, recovered
 from torchmend.mend.draft import Draft, Task
 from torchmend.mend.judge import open_judge
 from torchmend.mend.options import Dialogue, Options, as_list
+from torchmend.mend.past.states import note
 from torchmend.mend.plan.goals import with_cuda_components
 from torchmend.mend.plan.nearest import choose_stack
 from torchmend.mend.plan.requests import parse_request, read_requirements
@@ -25,6 +26,11 @@ from torchmend.model.snapshot import Snapshot
 from torchmend.observe.environment.locate import Located
 from torchmend.observe.snapshots import PathText, platform_named
 from torchmend.system.host import host_platform
+
+_UNSEEN = (
+    "A dry run looks neither at what these packages require nor at whether they import together. "
+    "--preview, in an environment, does."
+)
 
 
 def read_requests(
@@ -95,8 +101,11 @@ def run_install(
         listed = filter(None, (parse_request(line, snapshot) for line in plugin.requirements))
         requests += [replace(request, yields=True) for request in listed]
     dialogue.begin(snapshot)
+    if located:
+        note(snapshot, diagnose(snapshot))
     if options.dry_run or not located:
-        return outline_install(requests, snapshot, settings)
+        outline = outline_install(requests, snapshot, settings)
+        return replace(outline, notes=(*outline.notes, _UNSEEN)) if outline.plan.pins else outline
     if only_preview:
         start = Draft(snapshot, diagnose(snapshot))
         return preview(
@@ -117,7 +126,14 @@ def run_install(
     summary = f"Install {', '.join(names[:5])}{' and more' if names[5:] else ''}"
     start = Draft(snapshot, diagnose(snapshot))
     task = Task(
-        located, start, options, settings, lambda _: False, requests=requests, summary=summary
+        located,
+        start,
+        options,
+        settings,
+        lambda _: False,
+        requests=requests,
+        summary=summary,
+        command="install",
     )
     with open_judge(start, options, dialogue) as judge:
         return carry_out(task, _propose, judge, dialogue)

@@ -73,6 +73,11 @@ class Judge:
         programs = program_results(draft.snapshot, seen.results)
         return Verification(tuple(shown), tuple(reversed(distinct.values())), programs)
 
+    def seen(self, draft: Draft) -> Verification:
+        """What has been run so far; nothing more is."""
+        results = self._seen[draft.key].results if draft.key in self._seen else {}
+        return Verification(tuple(filter(None, results.values())))
+
     def losses(self, draft: Draft) -> list[StepResult]:
         """What worked before the draft and does not with it, and what it adds in vain."""
         after = {result.name: result for result in self.run(draft).steps}
@@ -147,7 +152,10 @@ def _is_missed(step: Step, draft: Draft) -> bool:
 def _subjects(draft: Draft) -> set[str]:
     """The changed packages, in the terms of `Step.concerns`."""
     subjects = draft.changed
-    if not subjects.isdisjoint(TRITON_DISTRIBUTIONS) or draft.repairs.keys() - {"constraints"}:
+    if not subjects.isdisjoint(TRITON_DISTRIBUTIONS) or draft.repairs.keys() - {
+        "constraints",
+        "project",
+    }:
         subjects.add("triton")
     return subjects
 

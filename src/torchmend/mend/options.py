@@ -23,6 +23,7 @@ class Options:
     verify: bool = True
     start: bool = False
     allow_breaking: bool = False
+    allow_project_edit: bool = False
     test: str | None = None
     timeout: float = DEFAULT_TIMEOUT_S
     index_url: str | None = None

@@ -48,7 +48,7 @@ class Rehearsal:
         self.resolver = Resolver(
             self.start.snapshot, task.settings, folder, self._approve, dialogue, bool(task.requests)
         )
-        self._folder, self._lock = folder, ExitStack()
+        self.folder, self._lock = folder, ExitStack()
         self._approved: set[str] = set()
         self._staged: frozenset[object] | None = None
         self._agreed: frozenset[object] | None = None
@@ -91,12 +91,12 @@ class Rehearsal:
         return self._proposal(draft)
 
     def disable(self, draft: Draft, plugins: Iterable[Program]) -> Draft:
-        return self._analysed(replace(draft, disabled=frozenset(plugins)))
+        return self.analysed(replace(draft, disabled=frozenset(plugins)))
 
     def without(self, draft: Draft, name: str) -> Draft:
         wheels = {other: wheel for other, wheel in draft.wheels.items() if other != name}
         pins = tuple(pin for pin in draft.plan.pins if pin.name != name)
-        return self._analysed(replace(draft, wheels=wheels, plan=replace(draft.plan, pins=pins)))
+        return self.analysed(replace(draft, wheels=wheels, plan=replace(draft.plan, pins=pins)))
 
     def _open(self) -> None:
         self._lock.close()
@@ -220,7 +220,7 @@ class Rehearsal:
         wheels = {name: w for name, w in draft.wheels.items() if name not in resolution.removals}
         wheels |= {wheel.name: wheel for wheel in resolution.wheels}
         if resolution.stand_in:
-            wheels["triton"] = Fetched("triton", write_stand_in(self._folder, resolution.stand_in))
+            wheels["triton"] = Fetched("triton", write_stand_in(self.folder, resolution.stand_in))
         wanted = (name for name in plan.repairs if name not in ("clear-caches", "recover"))
         extended = replace(
             draft,
@@ -229,9 +229,9 @@ class Rehearsal:
             repairs=draft.repairs | {name: self._repair(name, draft.snapshot) for name in wanted},
             plan=draft.plan.joined(plan),
         )
-        return self._analysed(extended)
+        return self.analysed(extended)
 
-    def _analysed(self, draft: Draft) -> Draft:
+    def analysed(self, draft: Draft) -> Draft:
         if draft.key not in self._analyses:
             self._stage(draft)
             view, machine = self._transaction.view(), self.start.snapshot.machine

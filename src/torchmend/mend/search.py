@@ -14,6 +14,7 @@ from torchmend.knowledge.cuda_components import is_nvidia_wheel
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.spans import span_of
 from torchmend.mend.draft import Draft
+from torchmend.mend.lasting.enforced import enforced_pins, reversing_pins
 from torchmend.mend.lookahead import is_futile
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.goals import goals_of, requests_for
@@ -39,7 +40,7 @@ Size = tuple[int, bool]  # the packages that it takes in all, and whether one cr
 class Search:
     def __init__(self, rehearsal: Rehearsal, trials: Trials) -> None:
         self._rehearsal, self._trials = rehearsal, trials
-        self._start = rehearsal.start
+        self.rehearsal, self.trials, self._start = rehearsal, trials, rehearsal.start
         self._recent = installed_last(self._start.snapshot)
         self._requests = rehearsal.task.requests
         self._trials_left = _MAX_TRIALS_IN_ALL
@@ -203,6 +204,9 @@ class Search:
         hint = next((goal.specifier for goal in goals_of(finding) if goal.target == name), "")
         spans = (span_of(draft.snapshot, fault) for fault in finding.faults[:1])
         hint = hint or next((s.specifier for s in spans if s and s.package == name), "")
+        hint = next(
+            (p.specifier for p in enforced_pins(self._start.snapshot) if p.name == name), hint
+        )
         index, allowed = self._rehearsal.resolver.index, asked.specifier if asked else ""
         try:
             return list(
@@ -265,7 +269,11 @@ class Search:
         old, new = self._start.snapshot, trial.draft.snapshot
         moved = trial.draft.changed
         crosses = any(crosses_major(old.version_of(name), new.version_of(name)) for name in moved)
-        return len(moved) + len(trial.draft.diagnosis.errors) + (trial.grade == "advances"), crosses
+        # A move that a launcher takes away at its next start is worth less than two that stay.
+        fleeting = 2 * len(reversing_pins(new, {name: new.version_of(name) for name in moved}))
+        return fleeting + len(moved) + len(trial.draft.diagnosis.errors) + (
+            trial.grade == "advances"
+        ), crosses
 
     def _smallest_size(self, draft: Draft, finding: Finding, line: Line, place: int) -> Size:
         """What this release would come to, if it mended every error that its package is in."""

@@ -8,12 +8,9 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Literal
 
-from torchmend.mend.past.states import note
 from torchmend.model.environment import Distribution, Interpreter
-from torchmend.model.finding import Diagnosis
 from torchmend.model.record import record
 from torchmend.model.serialize import from_data, to_data
-from torchmend.model.snapshot import Snapshot
 from torchmend.system.disk import write_atomically
 from torchmend.system.memo import cache_folder
 
@@ -49,10 +46,6 @@ def load_state(moment: Moment, prefix: str) -> State | None:
 def save_state(moment: Moment, prefix: str, versions: dict[str, str]) -> None:
     with suppress(OSError):  # a read-only home is no reason to fail
         write_atomically(_path(moment, prefix), json.dumps(to_data(State(now(), versions))))
-
-
-def record_good_state(snapshot: Snapshot) -> None:
-    note(snapshot, Diagnosis(), made_by="fix")
 
 
 def _path(moment: Moment, prefix: str) -> str:

@@ -6,7 +6,7 @@ from typing import Literal
 from torchmend.model.change import Change, PackageChange
 from torchmend.model.environment import TorchBuild
 from torchmend.model.errors import TorchmendError
-from torchmend.model.finding import Finding, ProgramResult
+from torchmend.model.finding import CommandForm, Finding, ProgramResult
 from torchmend.model.record import record
 from torchmend.model.verification import Verification
 from torchmend.model.wheel import Wheel
@@ -119,6 +119,7 @@ class Outcome:
     notes: tuple[str, ...] = ()
     programs: tuple[ProgramResult, ...] = ()  # as the change leaves them
     overwritten: tuple[tuple[str, str], ...] = ()  # each file, and the other package that owns it
+    advice: tuple[CommandForm, ...] = ()  # commands that only the user can run
 
     @property
     def ok(self) -> bool:

@@ -6,6 +6,7 @@ from torchmend.model.change import PackageChange, StateSummary, differences
 from torchmend.model.record import record
 
 FORMAT = 2  # 1 held the last good state alone
+UNKNOWN_ORIGIN = "unknown"
 
 
 @record
@@ -28,7 +29,8 @@ class State:
 
     @property
     def problems(self) -> set[str]:
-        return {*(self.errors or ()), *(step for step, passed in self.runs.items() if not passed)}
+        failed = (key for key, passed in self.runs.items() if not passed)
+        return {*(self.errors or ()), *failed}
 
     @property
     def is_good(self) -> bool:
@@ -57,30 +59,29 @@ class State:
         return tuple(replace(change, name=names[change.name]) for change in found)
 
     def changes_to(self, later: "State") -> tuple[PackageChange, ...]:
-        """A build or an origin is shown where the versions alone would not differ."""
+        """A build or an origin is shown where the versions alone do not differ."""
         changes = []
         for name in sorted(self.versions.keys() | later.versions.keys()):
             old, new = self.versions.get(name), later.versions.get(name)
-            if (not old and not self._would_list(name)) or (
-                not new and not later._would_list(name)
-            ):
-                continue
             if old and new and (old == new or "unknown" in (old, new)):
-                details = [(self._place(name), later._place(name), "the index")]
-                if name in self.builds and name in later.builds:
-                    details.insert(0, (self.builds[name], later.builds[name], ""))
-                if self.source or later.source:  # such a list need not give origins
-                    details = [each for each in details if each[0] and each[1]]
-                differing = [(a or none, b or none) for a, b, none in details if a != b]
-                if not differing:
-                    continue
-                old, new = f"{old} ({differing[0][0]})", f"{new} ({differing[0][1]})"
-            if old != new:
+                if detail := self._other_detail(name, later):
+                    changes.append(
+                        PackageChange(name, f"{old} ({detail[0]})", f"{new} ({detail[1]})")
+                    )
+            elif (old or self._would_list(name)) and (new or later._would_list(name)):
                 changes.append(PackageChange(name, old, new))
         return tuple(changes)
 
+    def _other_detail(self, name: str, later: "State") -> tuple[str, str] | None:
+        old, new = self.builds.get(name), later.builds.get(name)
+        if old and new and old != new:
+            return old, new
+        old, new = self._place(name), later._place(name)
+        return (old, new) if old != new and UNKNOWN_ORIGIN not in (old, new) else None
+
     def _place(self, name: str) -> str:
-        return self.origins.get(name, "").partition("#")[0]  # pip adds a hash, uv does not
+        usual = UNKNOWN_ORIGIN if self.source else "the index"  # a list need not give origins
+        return self.origins.get(name, usual).partition("#")[0]  # pip adds a hash, uv does not
 
     def _would_list(self, name: str) -> bool:
         return self.lists_everything and not (self.source and name in _NOT_FROZEN)

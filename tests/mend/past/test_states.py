@@ -187,7 +187,7 @@ def test_history_compares_with_another_machine(env, tmp_path, form):
     drift(env)
     env.has("added", "1")
     text = env.run("history", "--against", other)[1]
-    assert f"here {TRITON} {GOOD_TRITON} 3.6.0 added absent 1 plain 1 2" in text
+    assert f"here {TRITON} {GOOD_TRITON} 3.6.0 added absent 1 plain 1 2 `" in text
 
 
 def test_what_a_short_list_leaves_out_is_no_difference(env, tmp_path):

@@ -16,10 +16,11 @@ import torchmend
 from tests.mend.transaction.patient import WINDOWS, fingerprint, make_wheel, write
 from torchmend.commands.cache import cache_snapshot, clear_caches_if_changed
 from torchmend.commands.main import main
+from torchmend.mend.past.states import note
 from torchmend.mend.repairs import plan_repair
-from torchmend.mend.states import record_good_state
 from torchmend.mend.transaction.transaction import open_transaction
 from torchmend.model.errors import TorchmendError
+from torchmend.model.finding import Diagnosis
 
 KERNEL = "triton/" + "A" * 52 + "/__grp__add.json"
 
@@ -94,7 +95,7 @@ def test_undo_recovers_an_environment_that_does_not_start(env, command):
 def test_history_lists_prunes_and_compares_with_the_last_good_state(env, command):
     assert "no change on record" in command("history")[1]
     env.install("kern", "1.0")
-    record_good_state(env.snapshot())
+    note(env.snapshot(), Diagnosis())
     assert "No package changed" in command("history")[1]
     env.install("kern", "2.0")
     write(env.site / "by_pip-3.dist-info/METADATA", "Name: by-pip\nVersion: 3\n")

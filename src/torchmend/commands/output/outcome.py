@@ -83,6 +83,8 @@ def closing_lines(outcome: Outcome, when_unchanged: str) -> list[str]:
     lines = _note_lines(outcome)
     if outcome.verification:
         lines += program_lines(Diagnosis(outcome.remaining, programs=outcome.programs))
+    for form in outcome.advice:
+        lines += ["", *wrap(f"{form.label}:"), *(f"      {command}" for command in form.commands)]
     if outcome.status != "declined" and (outcome.status != "failed" or outcome.verification):
         lines += findings_lines(outcome.remaining)
     lines += findings_lines(outcome.verification.findings if outcome.verification else ())
@@ -134,6 +136,7 @@ def outcome_data(outcome: Outcome) -> dict[str, Any]:
         "programs": programs_data(Diagnosis(outcome.remaining, programs=outcome.programs)),
         "overwritten": [{"path": path, "package": owner} for path, owner in outcome.overwritten],
         "notes": list(outcome.notes),
+        "advice": to_data(outcome.advice),
     }
 
 

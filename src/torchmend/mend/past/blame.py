@@ -6,18 +6,19 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
-from itertools import pairwise
+from itertools import islice, pairwise
 
-from torchmend.mend.past.states import key_of, noted_states, timestamp
+from torchmend.mend.past.states import key_of, noted_states, run_key, timestamp
 from torchmend.model.change import PackageChange
 from torchmend.model.finding import Finding, GuiltyChange
-from torchmend.model.requirements import split_requirement
+from torchmend.model.requirements import requirements_of, split_requirement
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.state import State
+from torchmend.model.versions import satisfies
 
 _MAX_NAMED = 3
 _NEW_OCCASION_S = 1800  # a longer pause between two installs parts them
-_INDIRECT = 2  # the nearness of a package that the finding does not name
+INDIRECT = 2  # the nearness of a package that the finding does not name
 
 
 def with_changes(
@@ -52,7 +53,10 @@ def states_without(finding: Finding, past: Sequence[State], now: State) -> Itera
 
 
 def _steps(finding: Finding) -> list[str]:
-    return [f"import:{feature.module}" for feature in finding.broken]
+    """The keys of the runs that try what it breaks."""
+    own = [run_key(each.step, each.title) for each in finding.broken if each.step]
+    forms = ("", "package:", "feature:", "import:")
+    return own or [form + each.module for each in finding.broken for form in forms]
 
 
 def _worked(finding: Finding, state: State) -> bool:
@@ -62,16 +66,16 @@ def _worked(finding: Finding, state: State) -> bool:
 def nearness(findings: Collection[Finding], snapshot: Snapshot) -> dict[str, int]:
     """0 for the packages that the findings name, 1 for those on the way, more for their needs."""
     faults = [fault for finding in findings for fault in finding.faults]
-    named = [name for finding in findings for name in finding.packages]
+    named = [name for finding in findings for name in (*finding.packages, *finding.programs)]
     named += [name for fault in faults for name in (fault.provider, fault.user) if name]
-    on_the_way = (name for fault in faults for name in getattr(fault, "via", ()))
+    on_the_way = (name for fault in faults for name in fault.via)
     near = dict.fromkeys(on_the_way, 1) | dict.fromkeys(named, 0)
     pending = sorted(near, key=near.__getitem__)
     for name in pending:
         lines = snapshot.installed[name].requires if name in snapshot.installed else ()
         for needed, rest in map(split_requirement, lines):
             if needed not in near and "extra" not in rest:
-                near[needed] = max(near[name] + 1, _INDIRECT)
+                near[needed] = max(near[name] + 1, INDIRECT)
                 pending.append(needed)
     return near
 
@@ -83,7 +87,7 @@ def _changes_since(
     changes = [change for change in state.changes_to(now) if change.name in near]
     changes.sort(key=lambda change: near[change.name])
     # The files prove a fault between the packages that they name; others would only distract.
-    if changes and near[changes[0].name] < _INDIRECT:
+    if changes and near[changes[0].name] < INDIRECT:
         changes = [change for change in changes if near[change.name] == near[changes[0].name]]
     elif key_of(finding) in (now.errors or ()):
         changes = []
@@ -96,11 +100,11 @@ def _changes_since(
 
 
 def guilty(
-    change: PackageChange, state: State, finding: Finding | None, snapshot: Snapshot
+    change: PackageChange, state: State, finding: Finding, snapshot: Snapshot
 ) -> GuiltyChange:
     if state.errors is None:
         then = f"the day of {state.source}"
-    elif _worked(finding, state) if finding else state.runs and state.is_good:
+    elif _worked(finding, state):
         then = "when this worked"
     else:
         then = "when torchmend did not find this"
@@ -109,7 +113,19 @@ def guilty(
     else:
         what = f"{change.new} was added" if change.new else f"{change.old} was removed"
     story = f"{change.name} {what} since {day(state.last_seen)}, {then}"
+    if asking := list(islice(_asking_for(change, snapshot), _MAX_NAMED)):
+        story += f"; {', and '.join(asking)}"
     return GuiltyChange(change.name, change.old, change.new, state.last_seen, story)
+
+
+def _asking_for(change: PackageChange, snapshot: Snapshot) -> Iterator[str]:
+    """The programs whose requirements the new release meets, and the old one did not."""
+    old, new = ((version or "").partition(" ")[0] or None for version in (change.old, change.new))
+    for program in snapshot.programs:
+        for wanted in requirements_of(program.as_distribution, snapshot, change.name.__eq__):
+            specifier = str(wanted.specifier)
+            if new and satisfies(new, specifier) and not (old and satisfies(old, specifier)):
+                yield f"{program.name} asks for {change.name}{specifier}"
 
 
 def _installed_late(finding: Finding, snapshot: Snapshot) -> Iterator[GuiltyChange]:

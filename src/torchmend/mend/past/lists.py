@@ -14,7 +14,7 @@ from torchmend.mend.states import load_state
 from torchmend.model.environment import Distribution
 from torchmend.model.errors import InputError
 from torchmend.model.snapshot import Snapshot
-from torchmend.model.state import State
+from torchmend.model.state import UNKNOWN_ORIGIN, State
 from torchmend.model.text import decode
 from torchmend.model.versions import normalize_name
 from torchmend.observe.environment.kept_files import launcher_files
@@ -43,6 +43,11 @@ def state_in_file(path: str, here: Snapshot) -> State:
         raise InputError(f"{name} names no packages. Give a report or the output of `pip freeze`.")
     # A requirements file looks like a whole list, but all that it leaves out must not go.
     covers = len(state.versions.keys() & here.installed.keys()) >= _ALIKE * len(here.installed)
+    # A report hides addresses, and conda leaves those of the machine that built a package.
+    hidden = (
+        n for n, url in state.origins.items() if re.search(r"://REDACTED|^file:.*/work$", url)
+    )
+    state = replace(state, origins=state.origins | dict.fromkeys(hidden, UNKNOWN_ORIGIN))
     return replace(state, source=name, lists_everything=state.lists_everything and covers)
 
 

@@ -13,6 +13,7 @@ from torchmend.model.serialize import from_data, to_data
 from torchmend.model.snapshot import Snapshot, is_stand_in
 from torchmend.model.state import FORMAT, State
 from torchmend.model.verification import Verification
+from torchmend.observe.programs.revisions import revisions
 from torchmend.system import disk, log
 
 STAND_IN = "stand-in"
@@ -30,6 +31,7 @@ def state_of(snapshot: Snapshot, diagnosis: Diagnosis | None = None) -> State:
         versions={found.name: found.version for found in installed},
         builds=builds,
         origins={found.name: found.origin for found in installed if found.origin},
+        plugins=revisions(snapshot.programs),
         python=snapshot.interpreter.version,
         driver=snapshot.machine.driver.version,
         errors=tuple(sorted(set(map(key_of, diagnosis.errors)))) if diagnosis else None,
@@ -39,6 +41,11 @@ def state_of(snapshot: Snapshot, diagnosis: Diagnosis | None = None) -> State:
 
 def key_of(finding: Finding) -> str:
     return " ".join([finding.code, *finding.packages[:1]])
+
+
+def run_key(step: str, title: str) -> str:
+    """Each test of the user's is another step. Its words may hold a secret, and are not kept."""
+    return f"test:{zlib.crc32(title.encode(errors='replace')):08x}" if step == "test" else step
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -53,15 +60,21 @@ def note(
 ) -> State:
     """Note the present state, if anything about it is new, and return all that is known of it."""
     now, steps = timestamp(), verification.steps if verification else ()
-    runs = {step.name: step.status == "passed" for step in steps if step.status != "skipped"}
+    runs = {run_key(s.name, s.title): s.status == "passed" for s in steps if s.status != "skipped"}
     state = replace(state_of(snapshot, diagnosis), first_seen=now, last_seen=now, runs=runs)
     if snapshot.origin != "files" or snapshot.foreign or not snapshot.interpreter.prefix:
         return state
     folder = _folder(snapshot)
     last = next(_stored(folder), None) or _adopt_a_past(snapshot, folder)
     if last and not last.source and _is_same(last, state, examined=diagnosis is not None):
-        errors = last.errors if state.errors is None else state.errors
-        state = replace(last, errors=errors, runs=last.runs | runs)
+        seen = last if state.errors is None else state
+        state = replace(
+            last,
+            errors=seen.errors,
+            plugins=seen.plugins,
+            driver=seen.driver,
+            runs=last.runs | runs,
+        )
         if state == last and last.last_seen[:13] == now[:13]:  # an hour is exact enough
             return last
         state = replace(state, last_seen=now)

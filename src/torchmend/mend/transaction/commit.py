@@ -43,6 +43,7 @@ def prepare(store: Store, journal: Journal, trees: Sequence[Tree], for_base: Tre
     if base:
         slots = os.path.join(disk.long_path(base.places[-1]), base.name)
         os.makedirs(os.path.join(slots, "old"))
+        disk.write_durably(os.path.join(slots, ".gitignore"), b"*\n")  # it may be in a project
         for path in for_base.files:
             slot = below(slots, f"new/{path}")
             os.makedirs(os.path.dirname(slot), exist_ok=True)

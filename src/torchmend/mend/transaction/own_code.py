@@ -11,7 +11,7 @@ from torchmend.mend.transaction.moves import Move
 from torchmend.mend.transaction.paths import relative_to
 from torchmend.system.disk import plain_path
 
-_OUR_PACKAGES = ("torchmend", "packaging", "installer", "platformdirs", "tomli")
+_OUR_PACKAGES = ("torchmend", "packaging", "installer", "platformdirs", "tomli", "tomlkit")
 
 
 def load_what_will_move(moves: Sequence[Move]) -> None:

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import parse_qsl
 
-from torchmend.mend.past.states import note
 from torchmend.mend.states import now
 from torchmend.mend.transaction import commit, history
 from torchmend.mend.transaction.journal import (
@@ -56,7 +55,6 @@ def open_transaction(snapshot: Snapshot, summary: str) -> Iterator["Transaction"
     """Lock the environment. Leaving the block without `commit` leaves no trace."""
     layout = layout_of(snapshot)
     store = Store(layout.prefix)
-    note(snapshot)
     with store.locked():
         history.recover_pending(store)
         store.sweep()
@@ -108,6 +106,7 @@ class Transaction:
         self._leaving: set[Installed] = set()
         self._suffixes: dict[str, str] = {}
         self._files, self._base_files = self._new_tree(), self._new_tree()
+        self._base = self._layout.base  # the one folder outside the prefix that a journal can name
 
     def add_wheel(
         self,
@@ -160,12 +159,21 @@ class Transaction:
             )
         self._leaving |= {package, *(other for other in namesakes if other.is_leftover)}
 
-    def add_file(self, path: str | os.PathLike[str], data: bytes) -> None:
-        """Write a file that belongs to no package; one that is there already is moved aside."""
-        path, base = os.fspath(path), self._layout.base
+    def add_file(
+        self, path: str | os.PathLike[str], data: bytes, project: str | None = None
+    ) -> None:
+        """Write a file that belongs to no package; one that is there already is moved aside.
+
+        `project` is a folder outside the environment that the user has allowed us to change.
+        """
+        if project and project != self._base:
+            if self._base_files.files:
+                raise TorchmendError("One change cannot alter both a project and the base Python.")
+            self._base = project
+        path, base = os.fspath(path), self._base
         tree, relative = self._files, relative_to(self._layout.prefix, path)
         if relative is None and base and (relative := relative_to(base, path)):
-            if not self.may_change_base:
+            if not (project or self.may_change_base):
                 raise TorchmendError(
                     f"This changes {base}, a Python that other environments may share, and that "
                     "needs its own consent."
@@ -218,7 +226,7 @@ class Transaction:
         """The environment as it would be after `commit`."""
         prefix = self._layout.prefix
         placed = [(prefix, tree) for tree in self._trees()]
-        placed.append((self._layout.base or "", self._base_files))
+        placed.append((self._base or "", self._base_files))
         added = {
             below(root, path): below(tree.root, path)
             for root, tree in placed
@@ -258,10 +266,10 @@ class Transaction:
         added = {path: digest for tree in self._trees() for path, digest in tree.files.items()}
         steps = plan_steps(self._store.prefix, self._removed(), added, layout.fixtures)
         files, base = list(self._files.files), None
-        if layout.base and for_base:
-            steps += plan_steps(disk.long_path(layout.base), (), for_base, in_base=True)
-            files += (below(layout.base, path) for path in for_base)
-            base = commit.slots_in(layout.base, layout.prefix)
+        if self._base and for_base:
+            steps += plan_steps(disk.long_path(self._base), (), for_base, in_base=True)
+            files += (below(self._base, path) for path in for_base)
+            base = commit.slots_in(self._base, layout.prefix)
         files += self._suffixes
         change = Change(self._number, now(), self.summary, self.packages(), tuple(files))
         steps.sort(key=lambda step: step.move == "in")
