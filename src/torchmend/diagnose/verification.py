@@ -58,8 +58,10 @@ def all_steps(
 ) -> list[Step]:
     """The stack, every other feature, the programs, then the user's `own`."""
     stack = stack_steps(snapshot, sm)
-    features = feature_steps(snapshot, {step.module for step in (*stack, *own)})
-    steps = [*stack, *features, *program_steps(snapshot, start)]
+    programs = list(program_steps(snapshot, start))
+    started = any(step.function == "programs.start" for step in programs)
+    features = feature_steps(snapshot, {step.module for step in (*stack, *own)}, started)
+    steps = [*stack, *features, *programs]
     runnable = {step.name for step in steps if not step.cannot_run}
     further = {step.name: step for step in own if step.name not in runnable}
     return [*(step for step in steps if step.name not in further), *further.values()]

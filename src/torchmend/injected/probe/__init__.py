@@ -27,7 +27,8 @@ class Absent(Exception):
     """The installed release has no such feature."""
 
 
-def main(mark: str, timeout: str) -> None:
+def main(mark: str, timeout: str, *search_path: str) -> None:
+    sys.path[1:] = search_path or sys.path[1:]
     del sys.argv[1:]
     requests, answers = os.fdopen(os.dup(0), encoding="ascii"), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

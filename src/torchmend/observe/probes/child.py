@@ -57,6 +57,8 @@ class Prober:
             ["-s"] if python.application == "ComfyUI portable" or python.kind == "blender" else []
         )
         start = [str(folder / "start.py"), self._mark, str(timeout)]
+        # Only Blender itself would put the user's folders on the path.
+        start += snapshot.interpreter.search_path if snapshot.interpreter.kind == "blender" else ()
         self._python = [runnable_python(snapshot), *isolated, "-B", *start]
         path = activated_path(snapshot.interpreter, snapshot.platform, os.environ.get("PATH", ""))
         self._variables = {**os.environ, "PATH": os.pathsep.join(path)}

@@ -20,8 +20,8 @@ _CODE = re.compile(r"^(\w[^,\n]*\.(?:py|so|pyd)),", re.MULTILINE)
 _FOLDER = re.compile(r"^(\w+)/[^,\n]*\.(?:py|so|pyd),", re.MULTILINE)
 
 
-def feature_steps(snapshot: Snapshot, covered: set[str]) -> list[Step]:
-    """`covered` are the modules that other steps import."""
+def feature_steps(snapshot: Snapshot, covered: set[str], started: bool) -> list[Step]:
+    """`covered` are the modules that other steps import; `started`, whether an application is."""
     steps: dict[str, Step] = {}
     last, used = import_order("last"), used_packages(snapshot)
     for name in sorted(snapshot.installed, key=lambda name: (name in last, name)):
@@ -29,7 +29,9 @@ def feature_steps(snapshot: Snapshot, covered: set[str]) -> list[Step]:
             continue
         for step in _steps_of(snapshot.installed[name], snapshot, covered):
             # An application's own start says more than an import of each of its packages.
-            if used is not None and (name not in used or step.name.startswith("package:")):
+            if used is not None and (
+                name not in used or (started and step.name.startswith("package:"))
+            ):
                 below = _all_required(name, snapshot)
                 step = replace(step, on_demand=True, built_on=below, optional=name not in used)
             steps.setdefault(step.name, step)
