@@ -22,7 +22,12 @@ from lab.markdown import table
 from lab.recipe import CHECKOUT, read_toml
 
 STACKS = read_toml(CHECKOUT / "lab" / "drift.toml")
-OFFLINE = {"HF_HUB_OFFLINE": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
+# Inductor would start a pool of workers, each of which imports torch again.
+VARIABLES = {
+    "HF_HUB_OFFLINE": "1",
+    "NO_ALBUMENTATIONS_UPDATE": "1",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+}
 _OLDEST = "2022-01-01"
 _FIX_TIMEOUT_S = 3600
 _PLATFORM_TAGS = {
@@ -44,7 +49,7 @@ def healthy(stack: str, platform: str) -> Environment:
 
 
 def failure(env: Environment, imports: Sequence[str]) -> str | None:
-    done = env.run(["-c", "\n".join(imports)], OFFLINE)
+    done = env.run(["-c", "\n".join(imports)], VARIABLES)
     errors = re.findall(r"^[\w.]*(?:Error|Exception)\b.*", done.stderr, re.MULTILINE)
     return (errors or [f"exit status {done.returncode}"])[-1] if done.returncode else None
 
@@ -101,7 +106,7 @@ def score(base: Environment, imports: Sequence[str], moves: dict[str, str], fold
     env = base.copy(folder / "env")
     move(env, moves)
     old = versions(env)
-    variables = OFFLINE | {"TORCHMEND_CACHE_DIR": env.path(folder / "cache")}
+    variables = VARIABLES | {"TORCHMEND_CACHE_DIR": env.path(folder / "cache")}
     predicted = env.torchmend(["check"], variables).returncode == 1
     started = time.monotonic()
     done = env.torchmend(["fix", "--yes"], variables, timeout=_FIX_TIMEOUT_S)
