@@ -157,7 +157,7 @@ class Search:
         best = min((t for t in known if t.grade == "fits"), key=self._size, default=None)
         settled: set[Line] = set()
         limit, sides = _MAX_TRIALS, rivals(finding, draft.snapshot, self._recent)
-        for line, place in _in_order(lines, names):
+        for line, place in _in_order(lines, names, self._recent):
             smallest = self._smallest_size(draft, finding, line, place)
             if line in settled or (
                 best and (line.name not in sides or smallest >= self._size(best))
@@ -310,19 +310,15 @@ def is_exact(goals: Sequence[Goal], snapshot: Snapshot) -> bool:
     return not all(map(is_open, goals))
 
 
-def _in_order(lines: list[Line], names: list[str]) -> list[tuple[Line, int]]:
+def _in_order(lines: list[Line], names: list[str], recent: set[str]) -> list[tuple[Line, int]]:
     """Every suspect gets its best guesses before any gets its worst."""
 
-    def turn(line: Line, number: int) -> int:
-        return (
-            number
-            + 2 * names.index(line.name)
-            + 2 * (not line.likely)
-            + 4 * line.second_choice
-            + line.companions
-        )
+    def turn(guess: tuple[Line, int]) -> int:
+        line, place = guess
+        rank = 2 * names.index(line.name) + 2 * (not line.likely)
+        # What came last often brought others along; then only the release of before will do.
+        if line.name in recent and line.likely and place == line.contemporary:
+            return rank + 1
+        return rank + line.guesses().index(place) + 4 * line.second_choice + line.companions
 
-    turns = [
-        (turn(line, n), line, place) for line in lines for n, place in enumerate(line.guesses())
-    ]
-    return [(line, place) for _, line, place in sorted(turns, key=lambda each: each[0])]
+    return sorted(((line, place) for line in lines for place in line.guesses()), key=turn)

@@ -34,6 +34,8 @@ def suspects(
     # An error that names no one is often the work of something that its package imports.
     near = _required_by(involved[:3], snapshot)
     near += [name for p in map(snapshot.program, finding.programs) if p for name in p.uses]
+    # Its requirement may be what holds one of them in place.
+    near += [name for name in recent if set(involved[:2]) & set(_required_by([name], snapshot))]
     quarrels = Counter(name for each in unmet for name in (each.owner, each.name))
     nameless = any(fault.lack == "other" for fault in finding.faults)
     others = [*near, *(each.owner for each in unmet if each.name in involved), *recent]
