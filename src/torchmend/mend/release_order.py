@@ -7,6 +7,7 @@ from packaging.version import Version
 from torchmend.diagnose.blame.names import declared_range
 from torchmend.index.packages import PackageIndex
 from torchmend.knowledge.stack import is_stack
+from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.limits import required_by_others
 from torchmend.model.plan import NoFit
 from torchmend.model.record import record
@@ -25,7 +26,7 @@ class Line:
     name: str
     versions: tuple[str, ...]
     likely: bool  # the evidence points to this side
-    second_choice: bool  # they bring other packages along, or go against the evidence
+    unwished: bool  # they are outside the range that the finding or another package asks for
     companions: int  # how many other packages they move at the least
     contemporary: int | None = None  # the place of the release from the other side's time
 
@@ -75,8 +76,24 @@ def lines_of(
             for companions, group in sorted(by_companions.items()):
                 dated = [v for v in group if era and (releases[v].uploaded or "9") < era]
                 contemporary = group.index(max(dated, key=Version)) if dated else None
-                second = companions > 0 or versions is not wished
-                yield Line(name, tuple(group), likely, second, companions, contemporary)
+                yield Line(
+                    name, tuple(group), likely, versions is not wished, companions, contemporary
+                )
+
+
+def blockers(name: str, version: str, snapshot: Snapshot, index: PackageIndex) -> list[str]:
+    """The installed packages that rule out every release of something that this one needs."""
+    release = next(each for each in index.releases(name) if each.version == version)
+    needs = index.cheap_metadata(release)
+    found = []
+    for unmet in unmet_by(name, requirements_of(needs, snapshot), snapshot) if needs else ():
+        fitting = [each for each in index.versions(unmet.name) if satisfies(each, unmet.specifier)]
+        for limit in required_by_others({unmet.name}, {name}, snapshot):
+            if limit.owner and not any(satisfies(each, limit.specifier) for each in fitting):
+                found.append(limit.owner.name)
+    return [
+        owner for owner in dict.fromkeys(found) if owner != "torch" and not goes_with_torch(owner)
+    ]
 
 
 def crosses_major(old: str | None, new: str | None) -> bool:

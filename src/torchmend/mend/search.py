@@ -19,20 +19,22 @@ from torchmend.mend.lookahead import is_futile
 from torchmend.mend.plan.companions import goes_with_torch
 from torchmend.mend.plan.goals import goals_of, requests_for
 from torchmend.mend.rehearsal import Rehearsal
-from torchmend.mend.release_order import Line, crosses_major, lines_of
+from torchmend.mend.release_order import Line, blockers, crosses_major, lines_of
 from torchmend.mend.suspects import installed_last, parties, rivals, suspects, torch_is_the_odd_one
 from torchmend.mend.trials import Trial, Trials, WouldBreak, new_errors, run_step
 from torchmend.model.errors import TorchmendError
 from torchmend.model.finding import Finding, Goal
 from torchmend.model.plan import NoFit, Outcome, Pin, Plan
-from torchmend.model.requirements import unmet_by_programs, unmet_requirements
+from torchmend.model.requirements import Unmet, unmet_by_programs, unmet_requirements
 from torchmend.model.snapshot import Snapshot
+from torchmend.system import log
 
 _MAX_DEPTH = 4  # of faults that show only once another is mended
 _MAX_TRIALS = 20  # of releases, for one finding
 _MAX_TRIALS_IN_ALL = 60
 _MAX_RIVAL_TRIALS = 4  # once a release fits, for a smaller change on the other side
 _MAX_FALLBACKS = 2
+_FEW_ADDITIONS = 3
 _ERA = timedelta(days=120)  # how long a release is taken to have been current
 Size = tuple[int, bool]  # the packages that it takes in all, and whether one crosses a major
 
@@ -118,8 +120,7 @@ class Search:
                 requests = requests_for(goals, draft.snapshot)
                 for candidate in self._rehearsal.candidates(draft, requests, goals):
                     trial = self._trials.of(candidate, draft, finding)
-                    moved = candidate.changed_since(draft) & draft.snapshot.installed.keys()
-                    small = moved <= {goal.target for goal in goals} or "torch" in moved
+                    small = _is_small(candidate, draft, goals, unmet)
                     if (
                         trial.grade == "fails"
                         or (small and trial.grade != "breaks")
@@ -153,7 +154,11 @@ class Search:
             return tried[pair]
 
         lines = [line for name in names for line in self._lines(draft, finding, name, refusals)]
-        lines = [line for line in lines if not (first_choices_only and line.second_choice)]
+        lines = [
+            line
+            for line in lines
+            if not (first_choices_only and (line.unwished or line.companions))
+        ]
         best = min((t for t in known if t.grade == "fits"), key=self._size, default=None)
         settled: set[Line] = set()
         limit, sides = _MAX_TRIALS, rivals(finding, draft.snapshot, self._recent)
@@ -237,7 +242,10 @@ class Search:
         dialogue.say(f"Trying {name} {version}")
         variant = installed_variant(draft.snapshot) if name == "torch" else None
         goal, base = Goal("install", name, f"=={version}", variant), draft
-        requests = requests_for([goal], draft.snapshot)
+        in_the_way = blockers(name, version, draft.snapshot, self._rehearsal.resolver.index)
+        requests = requests_for(
+            [goal, *(Goal("install", other) for other in in_the_way)], draft.snapshot
+        )
         if name == "torch" and not dialogue.may_download(
             Outcome("planned", Plan((Pin(name, goal.specifier),)))
         ):
@@ -251,9 +259,11 @@ class Search:
             ]
         try:
             candidate = next(self._rehearsal.candidates(base, requests))
-        except NoFit:
+        except NoFit as refusal:
+            log.debug("%s", refusal)
             return None
         trial = self._trials.of(candidate, draft, finding)
+        log.debug("%s: %s", trial.grade, trial.objection)
         if trial.grade == "breaks":
             dialogue.say(trial.objection)
         return trial
@@ -310,6 +320,14 @@ def is_exact(goals: Sequence[Goal], snapshot: Snapshot) -> bool:
     return not all(map(is_open, goals))
 
 
+def _is_small(candidate: Draft, draft: Draft, goals: Sequence[Goal], unmet: list[Unmet]) -> bool:
+    """Whether it moves only what the goals name. A package that is required may bring others."""
+    targets, changed = {goal.target for goal in goals}, candidate.changed_since(draft)
+    others = changed - targets
+    required = targets <= {each.name for each in unmet} or len(others) <= _FEW_ADDITIONS
+    return "torch" in changed or (others.isdisjoint(draft.snapshot.installed) and required)
+
+
 def _in_order(lines: list[Line], names: list[str], recent: set[str]) -> list[tuple[Line, int]]:
     """Every suspect gets its best guesses before any gets its worst."""
 
@@ -317,8 +335,8 @@ def _in_order(lines: list[Line], names: list[str], recent: set[str]) -> list[tup
         line, place = guess
         rank = 2 * names.index(line.name) + 2 * (not line.likely)
         # What came last often brought others along; then only the release of before will do.
-        if line.name in recent and line.likely and place == line.contemporary:
+        if line.name in recent and not line.unwished and line.likely and place == line.contemporary:
             return rank + 1
-        return rank + line.guesses().index(place) + 4 * line.second_choice + line.companions
+        return rank + line.guesses().index(place) + 8 * line.unwished + 2 * line.companions
 
     return sorted(((line, place) for line in lines for place in line.guesses()), key=turn)

@@ -45,6 +45,8 @@ def suspects(
 
     def weight(name: str) -> float:
         nearness = 3 / (1 + involved.index(name)) if name in involved else name in near
+        # Where the fault names both sides, no third package is likelier than they are.
+        nearness += 10 * (not nameless and name in ends(finding))
         return nearness + 1.5 * min(quarrels[name], _ODD_ONE_OUT) + 4 * (name in recent)
 
     movable = (name for name in dict.fromkeys(involved + others) if _may_move(name, snapshot))
