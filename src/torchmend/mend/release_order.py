@@ -81,6 +81,20 @@ def lines_of(
                 )
 
 
+def in_order(lines: list[Line], names: list[str], recent: set[str]) -> list[tuple[Line, int]]:
+    """Every suspect gets its best guesses before any gets its worst."""
+
+    def turn(guess: tuple[Line, int]) -> int:
+        line, place = guess
+        rank = 2 * names.index(line.name) + 2 * (not line.likely) + 8 * line.unwished
+        # What came last often brought others along; then only the release of before will do.
+        if line.name in recent and place == line.contemporary:
+            return rank + 1
+        return rank + line.guesses().index(place) + 2 * line.companions
+
+    return sorted(((line, place) for line in lines for place in line.guesses()), key=turn)
+
+
 def blockers(name: str, version: str, snapshot: Snapshot, index: PackageIndex) -> list[str]:
     """The installed packages that rule out every release of something that this one needs."""
     release = next(each for each in index.releases(name) if each.version == version)

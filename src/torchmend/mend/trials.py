@@ -54,9 +54,11 @@ class WouldBreak(NoFit):
 class Trials:
     def __init__(self, judge: Judge | None) -> None:
         self._judge = judge
+        self.count = 0
         self.watched: set[str] = set()  # the steps that an earlier candidate has lost
 
     def of(self, draft: Draft, before: Draft, target: Finding | None = None) -> Trial:
+        self.count += 1
         moved, label = draft.changed_since(before), draft.label(before)
         if (
             target
