@@ -106,7 +106,8 @@ def score(base: Environment, imports: Sequence[str], moves: dict[str, str], fold
     env = base.copy(folder / "env")
     move(env, moves)
     old = versions(env)
-    variables = VARIABLES | {"TORCHMEND_CACHE_DIR": env.path(folder / "cache")}
+    own = {"TORCHMEND_CACHE_DIR": folder / "cache", "TORCHMEND_DATA_DIR": folder / "data"}
+    variables = VARIABLES | {name: env.path(path) for name, path in own.items()}
     predicted = env.torchmend(["check"], variables).returncode == 1
     started = time.monotonic()
     done = env.torchmend(["fix", "--yes"], variables, timeout=_FIX_TIMEOUT_S)
