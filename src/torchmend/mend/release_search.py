@@ -71,8 +71,10 @@ class ReleaseSearch:
         settled: set[Line] = set()
         limit, sides = _MAX_TRIALS, rivals(self._finding, self._draft.snapshot, self._recent)
         for line, place in guesses:
-            if len(self._made) >= limit or self._trials.count >= _MAX_TRIALS_IN_ALL:
+            if len(self._made) >= _MAX_TRIALS or self._trials.count >= _MAX_TRIALS_IN_ALL:
                 break
+            if len(self._made) >= limit and (place or line.unwished):
+                continue  # but the next release on each side always gets its turn
             may_win = best is None or (
                 line.name in sides and self._least(line, place) < self._size(best)
             )

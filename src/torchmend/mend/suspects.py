@@ -37,7 +37,7 @@ def suspects(
     # Its requirement may be what holds one of them in place.
     near += [name for name in recent if set(involved[:2]) & set(_required_by([name], snapshot))]
     quarrels = Counter(name for each in unmet for name in (each.owner, each.name))
-    nameless = any(fault.lack == "other" for fault in finding.faults)
+    nameless = _names_one_side(finding)
     others = [*near, *(each.owner for each in unmet if each.name in involved), *recent]
     others = [
         n for n in others if quarrels[n] or (n in recent and n in near) or (nameless and involved)
@@ -55,10 +55,18 @@ def suspects(
 
 def rivals(finding: Finding, snapshot: Snapshot, recent: Collection[str]) -> list[str]:
     """The packages that are still worth a trial once one has mended the fault."""
-    if all(fault.lack != "other" for fault in finding.faults):
+    if not _names_one_side(finding):
         return ends(finding)
     close = [*ends(finding), *_required_by(ends(finding), snapshot)]
     return [name for name in close if name in recent] or close
+
+
+def _names_one_side(finding: Finding) -> bool:
+    """Whether it shows where it failed, but not whose release is the reason."""
+    return any(
+        fault.lack == "other" or not (fault.provider or fault.lack == "package")
+        for fault in finding.faults
+    )
 
 
 def _required_by(names: Sequence[str], snapshot: Snapshot) -> list[str]:
