@@ -10,6 +10,7 @@ import json
 import random
 import re
 import shutil
+import signal
 import sys
 import tempfile
 from collections import Counter
@@ -40,6 +41,7 @@ def main() -> None:
     parser.add_argument("--fix", action="store_true", help="also run fix --yes, and start again")
     parser.add_argument("--keep", type=Path, help="leave the last draw in this folder")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the copy is deleted
     healthy, totals = comfyui(options.platform, options.packs), Counter[str]()
     for number in options.only or count(1):
         if totals["broken draws"] == options.broken:
@@ -135,7 +137,7 @@ def _apply(app: ComfyUI, kind: str, subject: str, detail: str) -> None:
     if kind == "uninstall":
         wheels.uninstall(app.env, subject)
     elif kind == "release":
-        options = ["--no-deps", "--only-binary=:all:", "--upgrade", f"--exclude-newer={detail}"]
+        options = ["--no-deps", "--only-binary=:all:", "--reinstall", f"--exclude-newer={detail}"]
         wheels.install(app.env, *options, subject)
     elif kind == "commit":
         app.move_to(subject, detail)

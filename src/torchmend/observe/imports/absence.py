@@ -54,7 +54,7 @@ class Absence:
         self._texts: dict[DynamicModules, tuple[set[str] | None, str]] = {}
         self._templates: dict[Module, tuple[str, ...]] = {}
         self._rows = {name: row for row in dynamic_modules() for name in row.modules}
-        self._patched: dict[tuple[Reason, Module], bool] = {}
+        self._patched: dict[tuple[Reason, str], bool] = {}
         self._binds_unseen: dict[Module, bool] = {}
 
     def is_readable(self, module: Module) -> bool:
@@ -154,25 +154,33 @@ class Absence:
 
     def is_patched(self, reason: Reason, chain: tuple[Location, ...]) -> bool:
         """Whether code that has run may have supplied what is missing from the outside."""
-        key = (reason, chain[-1].module)
+        importer = chain[-1].module
+        key = (reason, importer.program or importer.top)
         if key not in self._patched:
-            self._patched[key] = self._find_patch(*key)
-        return self._patched[key]
-
-    def _find_patch(self, reason: Reason, importer: Module) -> bool:
-        ran = [(m.top, m.source.code) for m in self.finder.modules.values() if m and m.source]
-        if reason.lack == "name":
-            return any(_assigns_attribute(code, reason.name) for _, code in ran)
-        if reason.lack not in ("package", "module"):
-            return False
+            self._patched[key] = self._find_patch(reason)
         # How a program changes the search path has been followed.
-        may_bring = reason.lack == "package" and not importer.program
-        own = may_bring and not self._requires(importer, reason.module) and importer.top
-        return any(
-            _registers_module(code, reason.module) or (top == own and _CHANGES_PATH.search(code))
-            for top, code in ran
+        may_bring_it = reason.lack == "package" and not importer.program
+        return self._patched[key] or (may_bring_it and self._may_bring(importer, reason.module))
+
+    def _find_patch(self, reason: Reason) -> bool:
+        if reason.lack == "name":
+            return any(_assigns_attribute(code, reason.name) for _, code in self._texts_read())
+        return reason.lack in ("package", "module") and any(
+            _registers_module(code, reason.module)
+            for top, code in self._texts_read()
             if top not in self.finder.self_contained
         )
+
+    def _may_bring(self, importer: Module, name: str) -> bool:
+        """Whether the importer's package may put a copy of its own on the search path."""
+        own = (code for top, code in self._texts_read() if top == importer.top)
+        changes_path = importer.top not in self.finder.self_contained and any(
+            map(_CHANGES_PATH.search, own)
+        )
+        return changes_path and not self._requires(importer, name)
+
+    def _texts_read(self) -> Iterator[tuple[str, str]]:
+        return ((m.top, m.source.code) for m in self.finder.modules.values() if m and m.source)
 
     def _requires(self, importer: Module, name: str) -> bool:
         """What a package asks pip for, it does not also bring along."""
@@ -271,7 +279,7 @@ def _names_module(code: str, name: str) -> bool:
 
 def _registers_module(code: str, name: str) -> bool:
     """Whether it may put the module into sys.modules."""
-    return _is_quoted(code, name) and any(
+    return name in code and any(
         quote + name + quote in code[max(0, added.start() - _NEARBY) : added.end() + _NEARBY]
         for added in _ADDS_MODULES.finditer(code)
         for quote in "\"'"

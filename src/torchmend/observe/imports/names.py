@@ -108,6 +108,11 @@ class Names:
         binders = self._binders_of(module, source, name)
         return any(bindings.defines(statement.text, name) for statement in binders)
 
+    def is_assigned(self, module: Module, name: str) -> bool:
+        """Whether it is a variable rather than a function or an import. This parses nothing."""
+        binders = self._binders_of(module, module.source, name) if module.source else []
+        return any(statement.text.startswith(f"{name} = ") for statement in binders)
+
     def value(self, module: Module, name: str, before: int = END) -> Value:
         """A global as the module's own code sees it."""
         try:

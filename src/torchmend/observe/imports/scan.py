@@ -26,7 +26,7 @@ _NESTED_IMPORT = re.compile(r"\n[ \t]+import ([\w.]+)(?: as (\w+))?")
 _USE = re.compile(r"""(?<![\w./"'`])\w+((?:\.\w+)+)""")
 _STEERS_IMPORTS = re.compile(r"import|sys\.path|addsitedir|exec_module|find_spec")
 _REFUSES = re.compile(r"raise |assert |exit\(")
-_CALLED = re.compile(r"(?<![\w.])(?<!def )([A-Za-z_][\w.]*)\(")
+_CALLED = re.compile(r"(?<![\w.])(?<!def )((?:\w+\.)*[a-z_]\w*)\(")
 _MAX_CALL_DEPTH = 8
 _MAX_FUNCTION_LENGTH = 12_000
 _FromImports = list[tuple[str, str]]  # the module as written, and the names taken from it
@@ -235,7 +235,14 @@ def may_matter(system: ImportSystem, module: Module, text: str) -> bool:
 
 def _own_function(system: ImportSystem, module: Module, dotted: str) -> Function | None:
     first, *attributes = dotted.split(".")
-    if first in _BUILTINS or first in system.finder.standard or first in ("self", "torch"):
+    if first in _BUILTINS or first in system.finder.standard or first in ("self", "cls"):
+        return None
+    if first in module.foreign:
+        imported = system.finder.find(module.foreign[first])
+        if not imported or not imported.program:
+            return None
+    # Working out what a variable holds would run much that does not matter.
+    if system.names.is_assigned(module, first):
         return None
     value = system.names.value(module, first)
     for attribute in attributes:

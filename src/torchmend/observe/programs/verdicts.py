@@ -165,12 +165,12 @@ class _Judge:
     def _partial_failures(self, trace: Trace) -> Iterator[Raised]:
         yield from trace.partial
         for note in trace.notes:
-            if note.kind == "caught" and note.raised and self._loader.is_believed(note.raised):
+            if note.kind == "caught" and note.raised:
                 inner = (at.module for at in note.raised.chain if at.module is not note.at.module)
                 texts = (
                     m.source.code for m in inner if m.program == trace.program.name and m.source
                 )
-                if any(map(self._is_part, texts)):
+                if any(map(self._is_part, texts)) and self._loader.is_believed(note.raised):
                     yield note.raised
 
     def _is_part(self, text: str) -> bool:
