@@ -26,7 +26,8 @@ _NESTED_IMPORT = re.compile(r"\n[ \t]+import ([\w.]+)(?: as (\w+))?")
 _USE = re.compile(r"""(?<![\w./"'`])\w+((?:\.\w+)+)""")
 _STEERS_IMPORTS = re.compile(r"import|sys\.path|addsitedir|exec_module|find_spec")
 _REFUSES = re.compile(r"raise |assert |exit\(")
-_CALLED = re.compile(r"(?<![\w.])(?<!def )((?:\w+\.)*[a-z_]\w*)\(")
+# For the text read backwards, since a pattern that starts with a bracket is found far sooner.
+_CALLED_BACKWARDS = re.compile(r"\((\w*[a-z_](?:\.\w+)*)(?![\w.]| fed)")
 _MAX_CALL_DEPTH = 8
 _MAX_FUNCTION_LENGTH = 12_000
 _FromImports = list[tuple[str, str]]  # the module as written, and the names taken from it
@@ -228,7 +229,8 @@ def may_matter(system: ImportSystem, module: Module, text: str) -> bool:
     """Whether a piece of a program imports or steers imports, itself or through what it calls."""
     if _STEERS_IMPORTS.search(text) or ("version" in text and _REFUSES.search(text)):
         return True
-    callees = (_own_function(system, module, name) for name in dict.fromkeys(_CALLED.findall(text)))
+    called = dict.fromkeys(_CALLED_BACKWARDS.findall(text[::-1]))
+    callees = (_own_function(system, module, name[::-1]) for name in called)
     risky = any(callee and _may_fail(system, callee) for callee in callees)
     return risky or bool(_absent_uses(system, text, module.foreign))
 
