@@ -9,14 +9,12 @@ import importlib.metadata
 import json
 import random
 import re
-import shutil
 import signal
 import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import count
-from pathlib import Path
 from typing import Any
 
 from lab import store, wheels
@@ -39,18 +37,17 @@ def main() -> None:
     parser.add_argument("--broken", type=int, default=40, help="draw until so many break something")
     parser.add_argument("--only", type=int, nargs="+", help="just these draws")
     parser.add_argument("--fix", action="store_true", help="also run fix --yes, and start again")
-    parser.add_argument("--keep", type=Path, help="leave the last draw in this folder")
+    parser.add_argument("--first", type=int, default=1, help="the draw to begin with")
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that the copy is deleted
     healthy, totals = comfyui(options.platform, options.packs), Counter[str]()
-    for number in options.only or count(1):
-        if totals["broken draws"] == options.broken:
-            break
-        with tempfile.TemporaryDirectory(dir=store.root()) as scratch:
-            if options.keep:
-                shutil.rmtree(options.keep, ignore_errors=True)
-            app = healthy.copy(options.keep or scratch)
+    with tempfile.TemporaryDirectory(dir=store.root()) as scratch:
+        app = healthy.copy(scratch)
+        for number in options.only or count(options.first):
+            if totals["broken draws"] == options.broken:
+                break
             totals += _score(healthy, app, f"{options.seed}-{number}", options)
+            app.restore(healthy)
     print(markdown_table(("Count", "Number"), sorted(totals.items())))
 
 
@@ -63,13 +60,20 @@ def _score(healthy: ComfyUI, app: ComfyUI, draw: str, options: argparse.Namespac
         return Counter({"draws without such a release": 1})
     truth = _remembered(healthy, json.dumps(changes), lambda: vars(app.start()))
     loads = truth["loads"]
-    said = _check(app)
+    report = _check(app)
+    said = {name: each["status"] for name, each in report.items()}
     outcomes = {name: _outcome(name, loads[name], said.get(name)) for name in loads}
     score = Counter(outcomes.values())
     score["draws"], score["broken draws"] = 1, int(not all(loads.values()))
-    notable = {name: text for name, text in outcomes.items() if not text.endswith("right")}
+    notable = {
+        name: (text, report.get(name, {}).get("detail"))
+        for name, text in outcomes.items()
+        if not text.endswith("right")
+    }
     failed = sum(not each for each in loads.values())
-    print(draw, changes, f"{failed} fail", notable or "", file=sys.stderr, flush=True)
+    print(
+        draw, changes, f"{failed} of {len(loads)} fail", notable or "", file=sys.stderr, flush=True
+    )
     if options.fix and failed:
         score += _score_fix(app, changes, loads)
     return score
@@ -81,9 +85,9 @@ def _outcome(name: str, loads: bool, said: str | None) -> str:
     return f"{subject} {'loads' if loads else 'fails'}: {verdict}"
 
 
-def _check(app: ComfyUI) -> dict[str, str]:
+def _check(app: ComfyUI) -> dict[str, Any]:
     done = app.env.torchmend(["check", "--json"], on="host")
-    return {each["name"]: each["status"] for each in json.loads(done.stdout)["programs"]}
+    return {each["name"]: each for each in json.loads(done.stdout)["programs"]}
 
 
 def _score_fix(app: ComfyUI, changes: list[Change], before: dict[str, bool]) -> Counter[str]:

@@ -63,6 +63,17 @@ class ComfyUI:
         prefix = root / self.env.prefix.relative_to(self.root)
         return ComfyUI(root, replace(self.env, prefix=prefix))
 
+    def restore(self, original: "ComfyUI") -> None:
+        """Make a copy like its original again, at a small part of the cost of a new copy."""
+        for folder in (self.env.site_packages, self.nodes, self.folder):
+            source = original.root / folder.relative_to(self.root)
+            for name in {*os.listdir(folder), *os.listdir(source)}:
+                ours, theirs = folder / name, source / name
+                if ours not in (self.nodes, self.env.prefix) and not _is_same(ours, theirs):
+                    shutil.rmtree(ours) if ours.is_dir() else ours.unlink(missing_ok=True)
+                    if theirs.exists():
+                        (store.link_tree if theirs.is_dir() else store.link)(theirs, ours)
+
     def add_pack(self, repository: str, commit: str) -> None:
         folder = self.nodes / repository.partition("/")[2]
         _copy_files(repository, commit, folder)
@@ -136,6 +147,22 @@ def _build(app: ComfyUI, packs: Mapping[str, str]) -> None:
     for search_path in app.env.prefix.glob("python3*._pth"):
         store.replace_text(search_path, "../ComfyUI\n" + search_path.read_text(encoding="utf-8"))
     app.start()  # writes the bytecode, and the settings that packs make on their first start
+
+
+def _is_same(ours: Path, theirs: Path) -> bool:
+    """An install, a checkout or a drawn deletion shows within two levels of a package's folder."""
+
+    def files(path: Path, depth: int) -> object:
+        if not path.is_dir():
+            return path.exists() and path.stat().st_ino
+        with os.scandir(path) as entries:
+            return {
+                each.name: depth and files(Path(each), depth - 1) if each.is_dir() else each.inode()
+                for each in entries
+                if each.name != "__pycache__"
+            }
+
+    return files(ours, 1) == files(theirs, 1)
 
 
 def _copy_files(repository: str, commit: str, folder: Path) -> None:

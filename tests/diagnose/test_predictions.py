@@ -29,6 +29,7 @@ def errors(env):
         (f"if {NUMBERS} < (3, 0):\n    raise ImportError", ">=3.0"),
         ("if int(lib.__version__.split('.')[0]) >= 2:\n    raise RuntimeError", "<2"),
         (f"FITS = {NUMBERS} <= (2, 3)\nif not FITS:\n    raise ImportError", "<2.4"),
+        ("if lib.__version__ != '2.3.0':\n    raise SystemError", "==2.3.0"),
         (f"assert {NUMBERS} >= (2, 5)", ">=2.5"),
         (
             f"def version_check():\n    if {NUMBERS} != (1, 9):\n        raise ImportError\n"

@@ -58,7 +58,7 @@ def test_an_addon_that_meets_blenders_old_runtime_is_named(folder, runtime, stat
     if runtime:
         mutations.vc_runtime(env, runtime)
     line = "from diffusers import FluxPipeline"
-    really = env.run(["-c", line])
+    really = env.run(["-c", line if runtime else "import sageattention"])
     assert ("DLL load failed while importing libtriton" in really.stderr) == bool(runtime)
     assert (really.returncode == 0) == (status == "loads"), really.stderr[-2000:]
 

@@ -41,7 +41,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     prepare_streams()
     words = list(sys.argv[1:] if argv is None else argv)
-    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")):
+    is_path = words and words[0] not in COMMANDS and os.path.exists(words[0])
+    is_option = words and words[0].startswith("-") and words[0] not in ("-h", "--help", "--version")
+    if not words or is_option or is_path:
         words.insert(0, "check")
     if argv is None:
         # As a short program of our own, we search for garbage seldom, and not at all on exit.

@@ -39,6 +39,7 @@ class Plugins:
     enabled_in: str | None = None
     defines: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
+    hooks: tuple[str, ...] = ()
     part_words: tuple[str, ...] = ()
     installer: str | None = None
     later_imports: bool = False

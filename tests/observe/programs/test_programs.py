@@ -81,6 +81,7 @@ def test_a_pack_that_is_newer_than_its_application(app, line):
         ("x = 1", "pack/__init__.py defines no NODE_CLASS_MAPPINGS"),
         ("from .gone import x" + NODES, "pack/__init__.py:1 imports pack.gone"),
         ('"""a\nb"""\n<<<<<<< HEAD' + NODES, "pack/__init__.py:3 is not valid Python"),
+        ("from . import gone" + NODES, "pack/__init__.py:1 imports pack.gone"),
         (None, "pack has no __init__.py"),
     ],
 )
@@ -134,11 +135,38 @@ def test_a_pack_that_catches_the_loss_of_some_nodes_is_a_warning(app):
 
 
 def test_when_the_application_fails_no_pack_is_said_to_load(app):
-    app.pack("pack", NODES)
-    app.write(app.folder, {"comfy/tools.py": "import av", "requirements.txt": "av>=14"})
+    app.pack("pack", "import tools, av" + NODES)
+    tools = "import av, os, sys\nsys.path.append(os.path.dirname(__file__))"
+    app.write(app.folder, {"comfy/tools.py": tools, "requirements.txt": "av>=14"})
     assert app.really_loads() is None
     assert app.statuses() == {"ComfyUI": "fails", "pack": "unknown"}
     assert only_error(app).fix.install == ("av>=14",)
+
+
+@pytest.mark.parametrize(("start", "status"), [("", "fails"), (NODES, "loads")])
+def test_an_entry_point_runs_only_without_the_older_mappings(app, start, status):
+    app.pack(
+        "pack", start + "async def comfy_entrypoint():\n    from . import part", part="import lib"
+    )
+    assert app.statuses()["pack"] == status
+
+
+def test_a_pack_that_exits_ends_the_application(app):
+    app.pack(
+        "pack", "import sys\ntry:\n    import lib\nexcept ImportError:\n    sys.exit(1)" + NODES
+    )
+    app.pack("other", NODES)
+    assert app.really_loads() is None
+    assert app.statuses() == {"ComfyUI": "fails", "pack": "fails", "other": "unknown"}
+
+
+def test_a_folder_of_data_does_not_stand_for_the_package_of_its_name(tmp_path):
+    env = environment(tmp_path / "env")
+    write(tmp_path / "work/datasets/train.csv", "")
+    write(tmp_path / "work/requirements.txt", "datasets")
+    write(tmp_path / "work/train.py", "from datasets import load_dataset")
+    (error,) = torchmend.check(env.python, program=tmp_path / "work/train.py", gpu="none").errors
+    assert error.fix.install == ("datasets",)
 
 
 @pytest.mark.parametrize(

@@ -53,10 +53,12 @@ def locate(python: _PathText | None = None, program: _PathText | None = None) ->
 
 def application_around(path: str) -> tuple[Application, str] | None:
     """The application whose home is the path, or holds it as a plug-in or as its own script."""
-    folders = [path, os.path.join(path, "ComfyUI"), *map(str, PurePath(path).parents)]
-    for folder in folders[: 2 + _MAX_PLUGIN_DEPTH]:
-        for application in applications():
-            if application.marker and os.path.exists(os.path.join(folder, application.marker)):
+    for application in applications():
+        # The folder of a portable install holds the home beside the environment.
+        inner = [os.path.join(path, os.path.basename(each)) for each in application.near]
+        around = map(str, list(PurePath(path).parents)[:_MAX_PLUGIN_DEPTH])
+        for folder in map(os.path.normpath, (path, *inner, *around)) if application.marker else ():
+            if os.path.exists(os.path.join(folder, application.marker)):
                 return application, folder
     return None
 

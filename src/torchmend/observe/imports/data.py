@@ -147,11 +147,17 @@ def compare(execution: Execution, symbol: str, left: Value, right: Value) -> Val
 
 def _note_version_check(execution: Execution, holds: str, left: Value, right: Value) -> None:
     """Should a `raise` follow, the opposite of what holds is what the code wants."""
+    if holds in ("==", "!=") and any(map(_is_whole_version, (left, right))):
+        left, right = parse_version(left), parse_version(right)
     if _distribution(right):
         holds, left, right = _MIRRORED.get(holds, holds), right, left
     owner = None if _distribution(right) else _distribution(left)
     if owner and (wanted := _specifier(_NEGATED[holds], left, right)):
         execution.note_check(Reason("version", "", wanted, distribution=owner))
+
+
+def _is_whole_version(value: Value) -> bool:
+    return isinstance(value, InstalledText) and value.count(".") > 1
 
 
 def _distribution(value: Value) -> str | None:

@@ -144,6 +144,9 @@ class Finder:
         listing = (each for each, text in self._records[top] if any(f in text for f in files))
         return next(listing, None)
 
+    def holds_no_code(self, package: Module) -> bool:
+        return package.is_namespace and not any(map(self._module_files, package.folders))
+
     def has_compiled(self, package: Module) -> bool:
         files = (file for each in package.folders for file in self._module_files(each).values())
         return any(file.endswith(_COMPILED) for file in files)

@@ -113,7 +113,9 @@ class Owners:
 def failure_of(finder: Finder, owners: Owners, why: Reason, route: Route) -> ImportFailure | None:
     lack, module, name, provider = why.lack, why.module, why.name, why.distribution
     holder = finder.find(module if lack == "name" else module.rpartition(".")[0])
-    if holder and holder.program and lack in ("package", "module", "name"):
+    if holder and holder.program and "." not in holder.name and finder.holds_no_code(holder):
+        lack, module, name = "package", holder.name, ""  # a folder of data with a package's name
+    elif holder and holder.program and lack in ("package", "module", "name"):
         lack = "module" if lack == "package" else lack
     elif lack == "name" and holder and holder.is_namespace:
         lack, module, name = "package", f"{module}.{name}", ""

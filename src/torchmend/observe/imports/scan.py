@@ -8,7 +8,7 @@ from torchmend.knowledge.imports import guards
 from torchmend.observe.imports.frames import Frame, ImportSystem
 from torchmend.observe.imports.module_text import ModuleText, Statement, running_text
 from torchmend.observe.imports.modules import END, Location, Module, Raised
-from torchmend.observe.imports.values import Function
+from torchmend.observe.imports.values import ABSENT, Function
 
 _EVENT = re.compile(
     r"\n(?:from +([\w.]+) +import *(\([^)#]*(?:#.*\n[^)#]*)*\)|(?:.*\\\n)*[^\n#;]*)"
@@ -111,8 +111,24 @@ def _import_from(system: ImportSystem, written: str, listed: str, at: Location) 
             system.import_module(f"{provider.name}.{name}", at)
             if not own:
                 at.module.foreign[alias or name] = f"{provider.name}.{name}"
+        elif provider.program and provider.folders and _lacks(system, provider, name, at):
+            system.import_module(f"{provider.name}.{name}", at)
         elif not trusted and not system.names.is_defined(provider, name):
             system.import_name(provider, name, at)
+
+
+def _lacks(system: ImportSystem, package: Module, name: str, at: Location) -> bool:
+    """Whether `from . import name` can only mean a file."""
+    if package.top != at.module.top or package.source is None or package.source.stars:
+        return False
+    before = at.offset if package is at.module else END
+    unbound = name != "*" and system.names.value(package, name, before) is ABSENT
+    return (
+        unbound
+        and not name.startswith("__")
+        and "globals(" not in package.source.code
+        and "__getattr__" not in package.source.code
+    )
 
 
 def _note_import(system: ImportSystem, module: Module, name: str, alias: str) -> None:

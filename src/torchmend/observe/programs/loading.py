@@ -14,7 +14,7 @@ from torchmend.model.fault import LoadFault
 from torchmend.model.program import Program
 from torchmend.model.requirements import split_requirement
 from torchmend.observe.imports.finder import Finder
-from torchmend.observe.imports.module_text import ModuleText, Statement, parse
+from torchmend.observe.imports.module_text import ModuleText, Statement, has_word, parse
 from torchmend.observe.imports.modules import Location, Module, Note, Raised, Reason
 from torchmend.observe.imports.packages import top_level_modules
 from torchmend.observe.imports.roots import function_in
@@ -24,6 +24,8 @@ from torchmend.observe.programs.discovery import own_folder
 from torchmend.observe.site import Site
 
 _MAX_RETRIES = 25
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_IMPORTS = (ast.Import, ast.ImportFrom)
 
 
 @dataclass
@@ -51,6 +53,7 @@ class Loader:
         self.packages = {name: top_level_modules(site, d) for name, d in site.installed.items()}
         followed = (name for name in self.packages if not name.startswith(scope("not_followed")))
         owned = {own_folder(program): program.name for program in reversed(programs)}
+        owned |= {program.path: program.name for program in programs}
         modules = (module for name in followed for module in self.packages[name])
         self.finder = Finder(site, modules, hidden, owned)
         self.python = Simulation(self.finder, faults=faults)
@@ -128,6 +131,8 @@ class Loader:
         files = self.home.paths(rules.entries, path) if self.site.view.is_dir(path) else [path]
         trace.entries += map(self._module_at, files)
         trace.raised = self.run_entries(trace)
+        if rules.hooks and trace.entries and not trace.raised:
+            trace.raised = self._run_hooks(trace)
         if rules.later_imports and not trace.raised:
             self._try_later_imports(trace)
 
@@ -152,14 +157,24 @@ class Loader:
             if function := function_in(module, name):
                 self.python.call(Call(function, Location(module, function.statement.offset)))
 
+    def _run_hooks(self, trace: Trace) -> Raised | None:
+        entry = trace.entries[0].source
+        if entry is None or entry.stars or has_word(entry.code, self.rules.defines[0]):
+            return None
+        return next(self._failing_imports(trace, self.rules.hooks), None)
+
     def _try_later_imports(self, trace: Trace) -> None:
-        """The imports that open a function, or stand in it under no condition."""
+        for raised in self._failing_imports(trace):
+            if not is_optional(raised.reason, raised.chain[-1], trace.program):
+                trace.partial.append(raised)
+
+    def _failing_imports(self, trace: Trace, functions: tuple[str, ...] = ()) -> Iterator[Raised]:
+        """Of the imports that stand under no condition in these functions, or in any."""
         for module in self.own_modules(trace.program):
-            for statement, node in _imports_in_functions(module):
+            for statement, node in _imports_in_functions(module, functions):
                 at = Location(module, statement.offset, node.lineno)
-                raised = self.attempt(trace, partial(self._import, node, at))
-                if raised and not is_optional(raised.reason, raised.chain[-1], trace.program):
-                    trace.partial.append(raised)
+                if raised := self.attempt(trace, partial(self._import, node, at)):
+                    yield raised
 
     def _import(self, node: ast.Import | ast.ImportFrom, at: Location) -> None:
         for alias in node.names:
@@ -181,15 +196,14 @@ def is_optional(reason: Reason | None, at: Location, program: Program) -> bool:
 
 
 def _imports_in_functions(
-    module: Module,
+    module: Module, names: tuple[str, ...]
 ) -> Iterator[tuple[Statement, ast.Import | ast.ImportFrom]]:
-    for statement in (
-        module.source.statements_with(["    import ", "    from "]) if module.source else ()
-    ):
+    marks = list(names) or ["    import ", "    from "]
+    for statement in module.source.statements_with(marks) if module.source else ():
         for node in ast.walk(ast.Module(parse(statement.text) or [], [])):
-            for inner in node.body if isinstance(node, ast.FunctionDef) else ():
-                if isinstance(inner, ast.Import | ast.ImportFrom):
-                    yield statement, inner
+            if isinstance(node, _FUNCTIONS) and (node.name in names or not names):
+                imports = (each for each in node.body if isinstance(each, _IMPORTS))
+                yield from ((statement, each) for each in imports)
 
 
 def _notebook_code(text: str) -> ModuleText | None:

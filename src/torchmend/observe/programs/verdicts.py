@@ -26,7 +26,7 @@ _IMPORTED = re.compile(r"\n[ \t]*(?:from|import) +(\w+)")
 _MAKES_MODULES = re.compile(r"sys\.modules|meta_path")
 _OWN_PACKAGES = re.compile(r"site-packages|--target|addsitedir")
 _INSTALLS = re.compile(r"# *[!%].*\b(?:pip|conda|uv)\b.* install")
-_MAX_FAILURES = 8
+_MAX_ROUNDS = 30
 
 
 @analysis_limits()
@@ -45,15 +45,39 @@ def judge_programs(
         for each in programs
     ]
     judge = _Judge(Loader(site, programs, faults, hidden), programs)
-    judged = [judge.verdict(program) for program in programs]
-    judged = [judge.with_further_failures(program) for program in judged]
-    stopped = {program.name for program in judged if program.status == "fails"}
-    return tuple(
-        replace(program, status="unknown", why=f"{program.application} itself does not start")
-        if program.application in stopped and program.status == "loads"
-        else program
-        for program in judged
+    judged = []
+    for program in programs:
+        judged.append(judge.verdict(program))
+        if program.kind == "application":
+            # Its plug-ins count on all that it does after the failure, too.
+            judged[-1] = judge.with_further_failures(judged[-1])
+    judged[1:] = map(judge.with_further_failures, judged[1:])
+    if judged[0].kind != "application":
+        return (judge.with_further_failures(judged[0]),)
+    application, *others = judged
+    if fatal := next(filter(judge.ends_the_process, others), None):
+        application = replace(
+            application, status="fails", failures=application.failures or fatal.failures[:1]
+        )
+    return application, *(
+        _beside(application, each, each is fatal or judge.is_whole) for each in others
     )
+
+
+def _beside(application: Program, program: Program, is_credible: bool) -> Program:
+    """Of a plug-in whose application fails, only a fault of its own can be told."""
+    if application.status != "fails" or program.kind != "plugin":
+        return program
+    shared = {
+        (each.module, each.name, each.provider)
+        for each in application.failures
+        if each.routes[0].feature == application.name
+    }
+    first = program.failures[0] if program.failures else None
+    if first and is_credible and (first.module, first.name, first.provider) not in shared:
+        return program
+    why = f"{application.name} itself does not start"
+    return replace(program, status="unknown", why=why, failures=(), partial_failures=())
 
 
 class _Judge:
@@ -62,6 +86,7 @@ class _Judge:
         self._programs = {program.name: program for program in programs}
         self._owners = Owners(loader.site, loader.packages)
         self._traces: dict[str, Trace] = {}
+        self.is_whole = True  # the application could be followed to its end
 
     def verdict(self, program: Program) -> Program:
         try:
@@ -73,23 +98,33 @@ class _Judge:
     def with_further_failures(self, program: Program) -> Program:
         """The other packages that it lacks. Looking behind a failure spoils the process."""
         trace, failures = self._traces.get(program.path), list(program.failures)
-        raised = trace.raised if trace and failures else None
-        while trace and raised and failures[-1].lack == "package" and len(failures) < _MAX_FAILURES:
-            self._loader.python.ignore_failure_at(raised.chain[-1])
-            for _ in range(_MAX_FAILURES * 5):
-                raised = self._loader.run_entries(trace)
-                if (
-                    not raised
-                    or not raised.reason
-                    or raised.reason.module not in [f.module for f in failures]
-                ):
-                    break
-                self._loader.python.ignore_failure_at(raised.chain[-1])
-            failure = self._failure(program, raised) if raised else None
-            if not failure or not raised or failure.lack != "package" or self._doubt(trace, raised):
+        raised = trace.raised if trace else None
+        for _ in range(_MAX_ROUNDS):
+            wanted = program.kind == "application" or (failures and failures[0].lack == "package")
+            if trace is None or raised is None or not wanted:
                 break
-            failures.append(failure)
+            self._loader.python.ignore_failure_at(raised.chain[-1])
+            raised = self._loader.run_entries(trace)
+            failure = self._failure(program, raised) if raised and failures else None
+            is_new = (
+                failure
+                and failure.lack == "package"
+                and failure.module not in [f.module for f in failures]
+            )
+            if failure and raised and is_new and not self._doubt(trace, raised):
+                failures.append(failure)
+        if program.kind == "application":
+            self.is_whole = raised is None
         return replace(program, failures=tuple(failures))
+
+    def ends_the_process(self, program: Program) -> bool:
+        """Applications catch what a plug-in raises, but not its exit."""
+        raised = self._traces[program.path].raised if program.failures else None
+        return (
+            program.kind == "plugin"
+            and raised is not None
+            and "SystemExit" in (raised.classes or ())
+        )
 
     def _judged(self, program: Program, trace: Trace) -> Program:
         if why := _why_unreadable(program, trace):
@@ -140,9 +175,9 @@ class _Judge:
     def _suspects(self, trace: Trace) -> Iterator[Raised]:
         """The failures that it may or may not meet."""
         program, loader = trace.program, self._loader
-        # Where the model says that its own code raises, and cannot say why.
+        # A line that raises for a reason that we cannot name, or that other code may prevent.
         yield from (
-            each for each in trace.disbelieved if each.chain[-1].module.program and not each.reason
+            each for each in trace.disbelieved if each.chain[-1].module.program or not each.reason
         )
         found = [note.raised for note in trace.notes if note.kind == "suspected"]
         if any(note.kind == "untracked" for note in trace.notes) and program.kind == "plugin":
