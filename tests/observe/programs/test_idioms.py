@@ -64,8 +64,6 @@ LOAD_WITHOUT_LIB = {
     "a fallback": "try:\n    from .parts.node import Node\nexcept ImportError:\n"
     "    class Node: ...\nNODE_CLASS_MAPPINGS = {'a': Node}",
     "its own copy": HERE + "sys.path.append(HERE + '/vendor')\nimport lib" + NODES,
-    "a stand-in": "import sys, types\nsys.modules['lib'] = types.ModuleType('lib')\nimport lib"
-    + NODES,
     "only run directly": "if __name__ == '__main__':\n    import lib" + NODES,
 }
 UNCLEAR = {
@@ -113,3 +111,9 @@ def test_what_cannot_be_followed_is_unknown_only_where_it_matters(judged, idiom)
     installed, really_loads, status, diagnosis = judged(idiom, UNCLEAR[idiom])
     assert (really_loads, status) == (installed, "loads" if installed else "unknown")
     assert diagnosis.errors == ()
+
+
+def test_a_module_that_a_pack_makes_up_is_not_called_missing(judged):
+    code = "import sys, types\nsys.modules['lib'] = types.ModuleType('lib')\nimport lib" + NODES
+    _, really_loads, status, diagnosis = judged("a stand-in", code)
+    assert (really_loads, status != "fails", diagnosis.errors) == (True, True, ())
