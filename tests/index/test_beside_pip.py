@@ -221,6 +221,22 @@ def test_where_pip_fails_we_name_the_cause(network, arrange, cause):
     assert not network.pip_succeeds()
 
 
+@pytest.mark.parametrize(
+    "index", ["mirror/simple", "https://a:wr0ng@[bad/simple", "ftp://", "https://"]
+)
+def test_an_index_that_is_no_address_is_named(network, index):
+    status, output = network.install("app", "--index-url", index)
+    assert (status, "The package index failed" in output, "wr0ng" in output) == (1, True, False)
+
+
+def test_an_index_without_https_is_used_only_if_trusted(network, monkeypatch):
+    monkeypatch.setattr("torchmend.index.links._is_loopback", lambda url: False)
+    assert "trusted-host = 127.0.0.1" in network.install()[1]
+    assert network.server.requests == []
+    network.set("PIP_TRUSTED_HOST", "127.0.0.1")
+    assert network.install()[0] == 0
+
+
 def test_a_dead_extra_index_is_named_and_a_package_from_another_needs_consent(network):
     network.shop.has("node", "1")
     network.shop.sells("node", "2", requires=["absent"])

@@ -33,3 +33,15 @@ def test_an_installed_copy_diagnoses(tmp_path, source):
     done = subprocess.run([program, "--from", listed], cwd=tmp_path, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (1, "")
     assert "triton-torch-mismatch" in done.stdout
+
+
+def test_the_oldest_dependencies_resolve_download_and_build(tmp_path):
+    for name in ("env", "patient"):
+        uv("venv", tmp_path / name)
+    uv("pip", "install", "--python", tmp_path / "env", "--resolution", "lowest-direct", CHECKOUT)
+    program = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin") / "torchmend"
+    # This release, which omegaconf requires, has only a source archive.
+    command = [program, "install", "antlr4-python3-runtime==4.9.3", "--yes", "--no-verify"]
+    done = subprocess.run([*command, "--python", tmp_path / "patient"], capture_output=True)
+    assert done.returncode == 0, done
+    assert any(tmp_path.glob("patient/**/antlr4/__init__.py"))

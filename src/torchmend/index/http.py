@@ -1,9 +1,9 @@
 """HTTP with the user's proxies, certificates and logins. Failures come back with their cause."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
 
 from torchmend.index.settings import Settings
 from torchmend.model.errors import TorchmendError
@@ -29,8 +29,7 @@ class BrokeOff(FetchError):
 
 
 def without_credentials(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+    return re.sub(r"(?<=://)[^/]*@", "", url, count=1)
 
 
 @contextmanager

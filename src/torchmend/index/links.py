@@ -56,9 +56,13 @@ def list_links(
     location: str, settings: Settings, wanted: Callable[[str], bool] = lambda filename: True
 ) -> list[Link]:
     """`wanted` picks by file name before the slower reading: a page may list 10,000 files."""
-    path = local_path(location)
-    if path is None:
-        return _remote_links(location, settings, wanted)
+    try:
+        path = local_path(location)
+        if path is None:
+            return _remote_links(location, settings, wanted)
+    except ValueError:
+        shown = http.without_credentials(location)
+        raise http.FetchError(f"{shown} is not a valid address, or lists one that is not") from None
     page = os.path.join(path, "index.html") if location.endswith("/") else path
     if page.endswith((".html", ".htm")) and os.path.isfile(page):
         return _html_links(Path(page).read_bytes(), Path(page).absolute().as_uri(), wanted)[0]
@@ -116,11 +120,11 @@ def _json_link(file: dict[str, Any], base: str) -> Link:
         re.split(r"[/\\]", file["filename"])[-1],
         url,
         next((f"{name}:{hashes[name]}" for name in _HASHES if name in hashes), None),
-        file.get("requires-python"),
+        str(file.get("requires-python") or "") or None,
         bool(file.get("core-metadata") or file.get("dist-info-metadata")),
         bool(file.get("yanked")),
         int(file.get("size") or 0) or None,
-        file.get("upload-time"),
+        str(file.get("upload-time") or "") or None,
     )
 
 

@@ -1,6 +1,7 @@
 """The releases that the user's indexes have for one environment. Each question is asked once."""
 
 import email.parser
+import os
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -171,6 +172,8 @@ class PackageIndex:
     def _project_page(self, index: str, name: str, wanted: Callable[[str], bool]) -> list[Link]:
         if index in self._silent:
             raise self._silent[index]
+        if (folder := local_path(index.rstrip("/"))) and not os.path.isdir(folder):
+            raise FetchError(f"{index} is neither an address nor a folder")
         try:
             return list_links(f"{index.rstrip('/')}/{name}/", self.settings, wanted)
         except FetchError as error:
