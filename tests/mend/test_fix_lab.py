@@ -30,7 +30,7 @@ def cases():
 def only_the_index(monkeypatch):
     """Every other source is out of reach, as it is for many users."""
     with running(Server()) as server:
-        for source in ("TORCH_INDEX", "GITHUB_API", "GITHUB_MIRROR", "NUGET_URL"):
+        for source in ("TORCH_INDEX", "GITHUB_API", "GITHUB_MIRROR", "MIRROR", "NUGET_URL"):
             monkeypatch.setenv(f"TORCHMEND_{source}", server.url)
         yield
 
