@@ -104,7 +104,10 @@ def _settle(
 
     def finished(draft: Draft) -> Draft:
         held = rehearsal.extend(draft, Plan(repairs=("constraints",))) if options.hold else draft
-        return with_project_edit(rehearsal, held) if options.allow_project_edit else held
+        edited = with_project_edit(rehearsal, held) if options.allow_project_edit else held
+        if judge:
+            judge.take_as_same(edited, held)
+        return edited
 
     if judge is None:
         return finished(_without_needless(rehearsal, propose(search, start, obstacles), None))

@@ -78,6 +78,11 @@ class Judge:
         results = self._seen[draft.key].results if draft.key in self._seen else {}
         return Verification(tuple(filter(None, results.values())))
 
+    def take_as_same(self, draft: Draft, other: Draft) -> None:
+        """For drafts that differ only in files that no run reads."""
+        if other.key in self._seen:
+            self._seen[draft.key] = self._seen[other.key]
+
     def losses(self, draft: Draft) -> list[StepResult]:
         """What worked before the draft and does not with it, and what it adds in vain."""
         after = {result.name: result for result in self.run(draft).steps}
