@@ -5,6 +5,7 @@ import difflib
 import os
 import re
 import sys
+from dataclasses import replace
 
 from torchmend.commands import options
 from torchmend.commands.output.console import listed, show_result, warn, wrap
@@ -47,7 +48,19 @@ def explain(
     lacks. If the failure is not recognised, `unchecked` has an entry whose `what` is "the error".
     """
     snapshot = surroundings(python, source, gpu, driver, platform, report)
-    return explain_log(Log(excerpt_of_text(text)), snapshot)
+    return _explained(Log(excerpt_of_text(text)), snapshot)
+
+
+def _explained(log: Log, snapshot: Snapshot) -> Diagnosis:
+    diagnosis = explain_log(log, snapshot)
+    if snapshot.origin != "files":
+        return diagnosis
+    from torchmend.diagnose.engine import diagnose
+    from torchmend.mend.past.blame import with_changes
+    from torchmend.mend.past.states import note
+
+    now = note(snapshot, diagnose(snapshot))
+    return replace(diagnosis, findings=with_changes(diagnosis.findings, snapshot, now))
 
 
 def surroundings(
@@ -104,7 +117,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not (python or source or arguments.no_env):
         python = current_python_in(log)
     snapshot = surroundings(python, source, arguments.gpu, arguments.driver, arguments.platform)
-    diagnosis = explain_log(log, snapshot)
+    diagnosis = _explained(log, snapshot)
     recognised = is_recognised(diagnosis)
     data = diagnosis_data(diagnosis) | {"recognised": recognised}
     show_result(arguments.json, data, explanation_lines(diagnosis, snapshot))

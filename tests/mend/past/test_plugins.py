@@ -51,6 +51,8 @@ def test_an_update_of_a_plugin_is_named_and_restore_prints_the_way_back(app, pac
         first[:12],
         git("rev-parse", "HEAD")[:12],
     )
-    (advice,) = torchmend.restore(app.prefix).advice
+    outcome = torchmend.restore(app.prefix)
+    assert not outcome.ok
+    (advice,) = outcome.advice
     git(*shlex.split(advice.commands[0])[3:])
     assert torchmend.check(app.prefix).ok

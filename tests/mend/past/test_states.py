@@ -50,6 +50,8 @@ def test_a_finding_names_the_guilty_change_and_not_the_harmless_one(env):
         (change,) = blamed(env)
         assert (change.name, change.old, change.new) == (TRITON, GOOD_TRITON, "3.6.0")
     assert f"Changed: {TRITON} went from {GOOD_TRITON} to 3.6.0 since" in env.run("check")[1]
+    log = "ImportError: cannot import name 'triton_key' from 'triton.compiler.compiler'"
+    assert torchmend.explain(log, python=env.prefix).errors[0].changes == (change,)
     assert len(notes()) == 2
 
 

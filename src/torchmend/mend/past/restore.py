@@ -51,17 +51,21 @@ def run_restore(located: Located, to: str | None, options: Options, dialogue: Di
         tuple(change.name for change in possible if not change.old),
     )
     summary = f"Restore {_title(state)}"
-    outcome = Outcome("unchanged" if plan.empty else "planned", plan)
+    expected = set(now.errors or ()) if state.errors is None else state.problems
+
+    def is_unexpected(finding: Finding) -> bool:
+        return finding.severity == "error" and key_of(finding) not in expected
+
+    outcome = Outcome("planned", plan)
+    if plan.empty:
+        outcome = Outcome(
+            "unchanged", remaining=tuple(filter(is_unexpected, start.diagnosis.errors))
+        )
     if possible and not options.dry_run:
         for news in (f"{summary}.", *_missing_notes(missing, state)):
             dialogue.say(news)
         if not dialogue.may_download(outcome):
             return replace(outcome, status="declined", problem="Nothing was changed.")
-        expected = set(now.errors or ()) if state.errors is None else state.problems
-
-        def is_unexpected(finding: Finding) -> bool:
-            return finding.severity == "error" and key_of(finding) not in expected
-
         requests = [Request(change.name) for change in possible]
         whole = replace(options, allow_breaking=True)
         task = Task(
@@ -100,21 +104,26 @@ def _named_state(to: str, snapshot: Snapshot) -> State:
 
 def _last_good(snapshot: Snapshot, now: State) -> State:
     """That `check` finds no error does not show that it works, and the user says it does not."""
-    if now.made_by == "restore" or (now.is_good and now.runs):
-        return now
-    others = [s for s in noted_states(snapshot) if s.changes_to(now) or s.plugin_changes_to(now)]
+    others = [state for state in noted_states(snapshot) if state.number != now.number]
+    examined = [state for state in others if state.errors is not None]
     # An environment may have had an error all along, such as one plug-in that never loaded.
-    better = (
-        s for s in others if s.errors is not None and (s.is_good or s.problems < now.problems)
-    )
-    if state := next(better, None) or next((s for s in others if s.source), None):
-        return state
+    choices = [state for state in examined if state.problems < now.problems]
+    if now.made_by == "restore" or (now.is_good and now.runs):
+        return next(iter(choices), now)
+    choices += [state for state in examined if state.is_good and _differs(state, now)]
+    choices += [state for state in others if state.source and _differs(state, now)]
+    if choices:
+        return choices[0]
     if now.is_good:
         return now
     raise TorchmendError(
         "torchmend has seen no better state of this environment. `torchmend fix` mends it without "
         "one; `torchmend restore --to FILE` takes a saved report or the output of `pip freeze`."
     )
+
+
+def _differs(state: State, now: State) -> bool:
+    return bool(state.changes_to(now) or state.plugin_changes_to(now))
 
 
 def _title(state: State) -> str:

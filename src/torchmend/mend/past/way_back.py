@@ -35,9 +35,10 @@ class WayBack:
         self._may_get_torch: bool | None = None
 
     def run_failures(self, draft: Draft) -> Iterator[Finding]:
-        """A finding for each step that fails, also where nothing is known of the cause."""
+        """A finding for each way in which steps fail, also where nothing is known of the cause."""
         run = self._judge.run(draft) if self._judge else Verification()
-        for step in run.failed:
+        # Steps that fail with the same error have the same cause.
+        for step in reversed({each.detail: each for each in reversed(run.failed)}.values()):
             known = (f for f in run.findings if any(each.step == step.name for each in f.broken))
             plain = Finding("package-api-mismatch", "error", f'"{step.title}" fails')
             finding = replace(next(known, plain), broken=(Feature(step.title, "", step.name),))
