@@ -6,6 +6,7 @@ python -m lab.way_back SEED                        # the score of the draws made
 
 import json
 import random
+import shutil
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -58,9 +59,14 @@ def score(base: Environment, imports: Sequence[str], draw: dict, seed: str, fold
     torchmend("check")
     good = freeze(env)
     drift.move(env, draw["moves"] | harmless)
-    checked, fixed = torchmend("check"), torchmend("fix", "--yes")
+    checked = torchmend("check")
+    shutil.copytree(folder / "DATA", folder / "before-fix")
+    fixed = torchmend("fix", "--yes")
     left = drift.failure(env, imports)
     torchmend("undo", "--yes")
+    # Else the mended state would be the last good one.
+    shutil.rmtree(folder / "DATA")
+    (folder / "before-fix").rename(folder / "DATA")
     restored = torchmend("restore", "--yes", "--no-verify")
     return draw | {
         "harmless": harmless,
