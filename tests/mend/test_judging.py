@@ -200,3 +200,12 @@ def test_the_user_is_asked_before_the_first_trial_and_about_the_change_that_stay
     monkeypatch.setattr(changing, "confirm", lambda question: answers.pop(0))
     status, text = market.run("fix")
     assert (status, answers, "1.9 -> 1.4" in text, market.state()) == (1, [], True, before)
+
+
+def test_a_release_that_ships_another_module_gives_way_to_one_that_works(market):
+    placeholder = {"main.py": "raise NotImplementedError('coming soon')\n"}
+    for add in (market.has, market.sells):
+        add("arrays", "0.1", placeholder)
+    report = market.change("fix", verify=True)
+    assert (report["ok"], list(moved(report))) == (True, ["arrays"])
+    assert imports(market, "frames")

@@ -38,6 +38,7 @@ def suspects(
     near += [name for name in recent if set(involved[:2]) & set(_required_by([name], snapshot))]
     quarrels = Counter(name for each in unmet for name in (each.owner, each.name))
     nameless = _names_one_side(finding)
+    displaced = [u.name for u in unmet if u.owner in ends(finding) and u.name in recent]
     others = [*near, *(each.owner for each in unmet if each.name in involved), *recent]
     others = [
         n for n in others if quarrels[n] or (n in recent and n in near) or (nameless and involved)
@@ -46,7 +47,7 @@ def suspects(
     def weight(name: str) -> float:
         nearness = 3 / (1 + involved.index(name)) if name in involved else name in near
         # Where the fault names both sides, no third package is likelier than they are.
-        nearness += 10 * (not nameless and name in ends(finding))
+        nearness += 10 * (not nameless and name in (*ends(finding), *displaced))
         return nearness + 1.5 * min(quarrels[name], _ODD_ONE_OUT) + 4 * (name in recent)
 
     movable = (name for name in dict.fromkeys(involved + others) if _may_move(name, snapshot))

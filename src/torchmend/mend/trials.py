@@ -80,6 +80,9 @@ class Trials:
         label, step = draft.label(before), target and run_step(target)
         if target and step:
             run, earlier = (self._judge.run(each, [step]) for each in (draft, before))
+            if not run.steps and step.startswith("package:"):
+                # That release calls its module something else.
+                run = self._judge.run(draft, self._judge.concerning(draft, target.packages[:1]))
             if not run.steps or run.steps[0].status != "passed":
                 detail = run.steps[0].detail if run.steps else "that release lacks it"
                 objection = f'With {label}, "{earlier.steps[0].title}" fails: {detail}'
