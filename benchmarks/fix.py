@@ -23,7 +23,12 @@ REMEDIES = {
     "lin-triton-new": ("triton==3.2.0", None),
     "finetune, trl 1.20.0": ("trl==0.17.0", {"trl": "1.20.0"}),
 }
-_CACHES = ("TORCHMEND_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
+_CACHES = (
+    "TORCHMEND_CACHE_DIR",
+    "TORCHMEND_DATA_DIR",
+    "TRITON_CACHE_DIR",
+    "TORCHINDUCTOR_CACHE_DIR",
+)
 
 
 def same_imports(python: Path) -> str:
@@ -39,7 +44,7 @@ def row(name: str, folder: Path, runs: int) -> list[str]:
         tools.call(sys.executable, "-m", "pip", "download", "--no-deps", "-d", wheels, each)
     base = drift.healthy("finetune", "linux") if moves else lab.environment(name)
     python, source = prefix / "bin/python", ["--no-index", "--find-links", wheels]
-    variables = {cache: str(folder / "cache" / cache) for cache in _CACHES}
+    variables = drift.VARIABLES | {cache: str(folder / "cache" / cache) for cache in _CACHES}
     pip = [python, "-m", "pip", "install", "--no-deps", *source]
 
     # As in an environment that has been used, everything has its bytecode.
