@@ -22,33 +22,33 @@ from uv import find_uv_bin
 from tools.refresh.remote import default_index, releases
 from torchmend import explain
 
-# The modules to look into, with those that they load.
+# The modules to look into, with those that they load; the quick ones first.
 PACKAGES = {
-    "transformers": "transformers transformers.trainer transformers.cache_utils",
-    "diffusers": "diffusers diffusers.loaders diffusers.pipelines.pipeline_utils",
     "huggingface-hub": "huggingface_hub huggingface_hub.hf_api",
-    "accelerate": "accelerate",
-    "peft": "peft",
-    "datasets": "datasets",
     "numpy": "numpy",
-    "scipy": "scipy scipy.signal scipy.integrate scipy.linalg",
     "pillow": "PIL PIL.Image PIL.ImageDraw PIL.ImageFont PIL.ImageOps",
     "setuptools": "setuptools",
     "pydantic": "pydantic pydantic.main",
-    "kornia": "kornia",
-    "triton": "triton",
-    "torchmetrics": "torchmetrics",
-    "scikit-image": "skimage skimage.morphology skimage.measure",
     "httpx": "httpx",
-    "albumentations": "albumentations",
     "gguf": "gguf",
     "tokenizers": "tokenizers",
+    "scipy": "scipy scipy.signal scipy.integrate scipy.linalg",
+    "scikit-image": "skimage skimage.morphology skimage.measure",
+    "triton": "triton",
+    "datasets": "datasets",
+    "albumentations": "albumentations",
+    "accelerate": "accelerate",
+    "diffusers": "diffusers diffusers.loaders diffusers.pipelines.pipeline_utils",
+    "transformers": "transformers transformers.trainer transformers.cache_utils",
+    "peft": "peft",
+    "kornia": "kornia",
+    "torchmetrics": "torchmetrics",
 }
 # Large, so always the lab's two.
 FIXED = {"torch": ("2.6.0", "2.8.0"), "torchvision": ("0.21.0", "0.23.0")}
 MODULES = PACKAGES | {"torch": "torch torch.nn.attention", "torchvision": "torchvision"}
 SINCE = "2023-07"  # older ones do not run beside a current Python and torch
-NAMES_A_RELEASE, TYPOS_A_PACKAGE = 4, 3
+NAMES_A_RELEASE, TYPOS_A_PACKAGE = 6, 5
 CHILD = Path(__file__).with_name("names_child.py")
 
 
@@ -113,7 +113,7 @@ def cases(python: str, package: str, seed: int) -> Iterator[dict]:
         for failing, working in zip(pair, reversed(pair), strict=True):
             (folder, own), other = pair[failing], pair[working][1]
             lacking = {statement: use for statement, use in other.items() if statement not in own}
-            tried = some(lacking, 10 * NAMES_A_RELEASE, chance)
+            tried = some(lacking, 5 * NAMES_A_RELEASE, chance)
             long = {s: use for s, use in own.items() if len(use[1]) > 4 and failing < working}
             typos = [misspelt(s, own[s][1], chance) for s in some(long, TYPOS_A_PACKAGE, chance)]
             logs = run(python, folder, {"statements": tried + typos}) or {}

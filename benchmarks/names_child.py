@@ -48,6 +48,8 @@ def keywords(call, function):
 def tracebacks(statements):
     for statement in statements:
         try:
+            if is_accepted(statement):
+                continue  # a real call could do anything
             exec(compile(statement, __file__, "exec"), {})
         except (ImportError, AttributeError):
             # Where its module or class is what is missing, the statement tests something else.
@@ -58,6 +60,17 @@ def tracebacks(statements):
                 yield statement, traceback.format_exc()
         except Exception:
             continue
+
+
+def is_accepted(statement):
+    start, _, keyword = statement.removesuffix("=None)").partition("(")
+    if not keyword:
+        return False
+    imports, _, function = start.partition("; ")
+    names = {}
+    exec(imports, names)
+    parameters = inspect.signature(eval(function, names)).parameters
+    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
 
 
 def lacks_its_last_name(statement, message):

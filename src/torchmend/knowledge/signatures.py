@@ -28,6 +28,7 @@ class Signature:
     test: str | None = None  # the name of a condition that a phrase cannot state
     harmless: bool = False  # the program goes on after it
     grave: bool = False  # it is printed as a warning, but the program fails of it
+    final: bool = False  # its own words stand, whatever names and versions the message holds
     follows: tuple[str, ...] = ()  # causes of which it is a mere consequence, if they show too
     rivals: tuple[str, ...] = ()  # other causes of the same message, the likeliest first
     decide: str = ""  # what tells them apart

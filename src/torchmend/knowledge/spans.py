@@ -4,6 +4,7 @@ import itertools
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Protocol
 
 from torchmend.knowledge.history import (
@@ -56,6 +57,7 @@ class Span:
     direction: str  # from the failing release: "<", ">", or "" if either may be right
     newest_python: str | None = None  # that any of them has a wheel for, if that is limited
     has_gaps: bool = False
+    is_expected: bool = False  # the later releases expect the name of a foreign class
 
     def meets(self, specifier: str) -> bool:
         """Whether one of the releases is in that range, as far as they are known."""
@@ -107,13 +109,15 @@ def candidates(snapshot: Snapshot, fault: Fault) -> Iterator[tuple[History, Faul
         return
     owner, dot, method = fault.module.partition(".")
     key = function_key(owner) if fault.lack == "keyword" and not dot else class_key(owner)
-    bases: list[str] = [] if packages_with(key) else list(implied_bases(owner))
+    is_foreign = not packages_with(key)
+    bases = list(implied_bases(owner)) if is_foreign else []
     for history in _histories(snapshot, fault, key):
         yield history, fault
         inherited = (name[1:] for name in names_beside(history, fault) if name.startswith(BASE))
         bases += [base for base in inherited if not history.names(class_key(base))]
-    # Only a dataclass inherits keywords under its own name.
-    for base in dict.fromkeys(bases) if method in ("", "__init__") and key[-1] == ":" else ():
+    # Keywords concern a base only in a dataclass, or in a foreign class that overrides a method.
+    inherits = key[-1] == ":" and (is_foreign or method in ("", "__init__"))
+    for base in dict.fromkeys(bases) if inherits else ():
         inherited_fault = Fault(fault.lack, base + dot + method, fault.name, fault.user)
         yield from (
             (each, inherited_fault) for each in _histories(snapshot, fault, class_key(base))
@@ -135,6 +139,15 @@ def _histories(snapshot: Snapshot, fault: Fault, key: str) -> Iterator[History]:
     return filter(None, map(history_of, packages[:most]))
 
 
+def is_expected_by(package: str, fault: Fault, seen: Fault) -> bool:
+    """Whether it expects of a foreign class what it has given its own base class."""
+    return (
+        fault.user == package
+        and seen.module != fault.module
+        and not packages_with(class_key(_top(fault.module)))
+    )
+
+
 def holder_of(snapshot: Snapshot, fault: Fault) -> tuple[str, Fault] | None:
     """The package of which some release has the name, and the fault as that package sees it."""
     found = (pair for pair in candidates(snapshot, fault) if presence(*pair).having)
@@ -146,13 +159,13 @@ def span_of(snapshot: Snapshot, fault: Fault) -> Span | None:
     if fault.lack == "package" and normalize_name(fault.module) == fault.provider:
         return None
     for history, seen in candidates(snapshot, fault):
-        found = presence(history, seen)
+        found, installed = presence(history, seen), snapshot.version_of(history.package)
         if not found.having:
             continue
-        if fault.lack == "member" and fault.user == history.package and seen is not fault:
-            # The package expects of a foreign class what it has given its own base class.
-            found = Presence(found.failing, found.having)
-        return span_in(history, found, snapshot.version_of(history.package))
+        if is_expected_by(history.package, fault, seen):
+            span = span_in(history, Presence(found.failing, found.having), installed)
+            return span and replace(span, is_expected=True)
+        return span_in(history, found, installed)
     row = removal_of(f"{fault.module}.{fault.name}".rstrip("."))
     if row and row.holds_for(snapshot.version_of(row.package)):
         return Span(row.package, f"<{row.removed_in}", (), None, row.removed_in, "<")

@@ -50,6 +50,34 @@ def test_the_answer_holds_the_range(frames, message, wanted):
     assert (finding.code, finding.fix.install) == ("package-api-mismatch", (wanted,))
 
 
+@pytest.mark.parametrize(
+    ("message", "wanted"),
+    [
+        (
+            "ImportError: tokenizers>=0.21,<0.22 is required for a normal functioning of this "
+            "module, but found tokenizers==0.22.1.",
+            ["tokenizers>=0.21,<0.22"],
+        ),
+        ("ImportError: Using the `Trainer` requires `accelerate>=0.26.0`", ["accelerate>=0.26.0"]),
+        ("ImportError: Numba needs NumPy 2.1 or less. Got NumPy 2.2.", ["numpy<2.2"]),
+        ("ValueError: we now require users to upgrade torch to at least v2.6", ["torch>=2.6"]),
+        ("ImportError: evil>=1 is required for a normal functioning of this module, but found", []),
+        ("ERROR: torch==2.6.0 and x: these package versions have conflicting dependencies.", []),
+    ],
+)
+def test_a_demanded_range_is_the_fix_if_its_package_is_known(message, wanted):
+    assert list(first(message).fix.install) == wanted
+
+
+def test_what_transformers_words_in_other_ways():
+    table = frame("transformers/models/auto/configuration_auto.py", function="__getitem__")
+    assert first(table + "KeyError: 'qwen2'").fix.install == ("transformers>=4.37",)
+    assert first(SCRIPT + "KeyError: 'qwen2'").code == "not-environment"
+    refused = "TypeError: MyTrainer.compute_loss() got an unexpected keyword argument "
+    finding = first(frame("transformers/trainer.py") + refused + "'num_items_in_batch'")
+    assert finding.fix.install == ("transformers<4.46",)
+
+
 def test_it_says_when_the_name_came_and_gives_a_command_for_the_logs_python():
     finding = first(
         frame("peft/utils/loftq_utils.py")

@@ -32,6 +32,7 @@ def label(fault: Fault) -> str:
         "module": f"`{fault.module}`",
         "name": f"`{fault.name}`",
         "keyword": f"`{fault.module}({fault.name}=...)`",
+        "version": f"`{fault.provider}{fault.name}`",
         "model-type": f"The model type `{fault.name}`",
     }.get(fault.lack, f"`{fault.module}.{fault.name}`")
 
@@ -39,7 +40,7 @@ def label(fault: Fault) -> str:
 def story(fault: Fault, span: Span) -> str:
     """Such as "`clear_device_cache` came in accelerate 0.32.0"."""
     name, package = label(fault), span.package
-    if fault.lack == "member" and fault.user == package and span.gone_in:
+    if span.is_expected and span.gone_in:
         return f"From {span.gone_in} on, {package} needs {name}, and that class does not have it"
     if span.has_gaps:
         return f"{name} is only in some releases of {package}"

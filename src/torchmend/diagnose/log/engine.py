@@ -26,7 +26,7 @@ _MAX_SUSPECTS = 12
 _MAX_PLUGINS = 200  # any more are named, without a cause
 _LAST_LINES = 6
 _ONLY_IN_THE_LOG = {
-    True: "its files have that name: it may have been mended since, or be another Python's",
+    True: "its files have what the log lacks: it may have been mended since, or be another Python",
     None: "only the log shows it; the environment's files can neither confirm nor refute it",
 }
 

@@ -12,12 +12,9 @@ from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.conditions import distribution_of
 from torchmend.diagnose.log.installed import with_files
 from torchmend.diagnose.log.matching import Match
-from torchmend.diagnose.log.names import with_history
+from torchmend.diagnose.log.names import is_known_package, with_history
 from torchmend.diagnose.log.ranking import SYMPTOM, Suspect, filled
-from torchmend.knowledge.history import packages
-from torchmend.knowledge.signatures import module_owners
 from torchmend.knowledge.sources import prebuilt_package
-from torchmend.knowledge.stack import is_stack
 from torchmend.model.finding import Finding, Fix, Goal, Severity
 from torchmend.model.snapshot import Snapshot, triton_for
 from torchmend.observe.text.log import Log
@@ -47,7 +44,7 @@ def finding_of(suspect: Suspect, log: Log, snapshot: Snapshot, *, first: bool) -
         faults=(fault,) if fault else (),
     )
     # A signature that names the cure knows more than the fault does.
-    knows_cure = any(goal.startswith("install") for goal in signature.goals)
+    knows_cure = signature.final or any(goal.startswith("install") for goal in signature.goals)
     if knows_cure:
         return finding
     if fault and fault.user in snapshot.installed and snapshot.origin == "files":
@@ -110,7 +107,7 @@ def _chain(suspect: Suspect, log: Log) -> list[str]:
     modules = [module for traceback in reversed(linked) for module in traceback.packages]
     names = [distribution_of(module) for module in modules]
     provider = suspect.lead.values.get("provider")
-    if "module" in suspect.lead.values and provider and _is_known(provider):
+    if "module" in suspect.lead.values and provider and is_known_package(provider):
         names.append(provider)
     return list(dict.fromkeys(names))[-_MAX_CHAIN:]
 
@@ -126,8 +123,7 @@ def _fix(suspect: Suspect, snapshot: Snapshot) -> Fix:
     goals = tuple(
         Goal(cast(Any, goal[1]), _as_installed(goal[2], snapshot), goal[3])
         for goal in parsed
-        # A name from a log must not become advice to install whatever bears it.
-        if goal and (goal[1] == "repair" or _is_known(goal[2]))
+        if goal and (goal[1] == "repair" or is_known_package(goal[2]))
     )
     if goals and goals[0].action == "install" and prebuilt_package(goals[0].target):
         # PyPI does not have such a build.
@@ -142,10 +138,6 @@ def _fix(suspect: Suspect, snapshot: Snapshot) -> Fix:
     absent = suspect.code in _NOT_INSTALLED
     arguments = ("install", goals[0].target) if absent else ("fix",)
     return Fix(summary, goals, steps, (torchmend_command(snapshot, *arguments),))
-
-
-def _is_known(name: str) -> bool:
-    return is_stack(name) or name in module_owners().values() or name in packages()
 
 
 def _as_installed(name: str, snapshot: Snapshot) -> str:

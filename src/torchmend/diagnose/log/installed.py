@@ -8,10 +8,11 @@ from dataclasses import replace
 from torchmend.diagnose.blame.names import released
 from torchmend.diagnose.log.conditions import distribution_of
 from torchmend.knowledge.history import packages
-from torchmend.knowledge.spans import LOOKED_UP, holder_of, names_beside
+from torchmend.knowledge.spans import LOOKED_UP, holder_of, is_expected_by, names_beside
 from torchmend.model.fault import Fault
 from torchmend.model.finding import Finding
 from torchmend.model.snapshot import Snapshot
+from torchmend.model.versions import satisfies
 from torchmend.system.files import FileView
 
 _IMPORTED = re.compile(r"^[ \t]*(?:from|import) (\w+)", re.MULTILINE)
@@ -22,6 +23,9 @@ def files_have(snapshot: Snapshot, fault: Fault, view: FileView) -> bool | None:
     """Whether the environment has the name; None if its files cannot tell."""
     from torchmend.observe.sources.asking import installed_release, release_has
 
+    if snapshot.origin == "files" and fault.lack == "version":
+        # That the range is met can be seen; that anyone really demands it cannot.
+        return satisfies(snapshot.version_of(fault.provider or ""), fault.name) or None
     if snapshot.origin != "files" or fault.lack not in LOOKED_UP:
         return None
     if fault.lack == "package":
@@ -31,8 +35,7 @@ def files_have(snapshot: Snapshot, fault: Fault, view: FileView) -> bool | None:
         return None
     release = installed_release(snapshot.installed[package], view)
     found = release_has(release, seen or fault, is_visible=seen is not None)
-    # Here it is the package's own new name that a foreign class lacks.
-    is_reversed = fault.lack == "member" and fault.user == package and seen not in (None, fault)
+    is_reversed = is_expected_by(package, fault, seen or fault)
     return found if found is None else found != is_reversed
 
 

@@ -6,14 +6,19 @@ from dataclasses import replace
 from torchmend.diagnose.advice import FIXED_BY_TORCH
 from torchmend.diagnose.blame import blame
 from torchmend.diagnose.blame.history import label, story
+from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.conditions import Occurrence
-from torchmend.knowledge.history import history_of, namesake_of
+from torchmend.knowledge.history import history_of, namesake_of, packages
 from torchmend.knowledge.imports import suppliers_of
+from torchmend.knowledge.signatures import module_owners
+from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, holder_of
 from torchmend.knowledge.spelling import new_home
-from torchmend.model.fault import Fault
+from torchmend.knowledge.stack import is_stack
+from torchmend.model.fault import Fault, UserKind
 from torchmend.model.finding import Finding, Fix, Goal, Unchecked
 from torchmend.model.snapshot import Snapshot
+from torchmend.observe.text.demands import demands_in
 
 _IMPORTED = re.compile(r"from [\w.]+ import \(? ?(\w+)")
 
@@ -22,7 +27,7 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
     """The finding of a signature that knows the shape of the message, and nothing of its names."""
     fault, snapshot = seen.fault, seen.snapshot
     if fault is None or fault.lack not in LOOKED_UP:
-        return finding
+        return _with_demand(finding, seen) if finding.code == "package-api-mismatch" else finding
     if finding.code == "not-environment" and (meant := seen.meant):
         title = f"{label(fault)} does not exist, and looks like a misspelling of `{meant}`"
         return replace(finding, title=title, fix=Fix(f"Write {meant}"))
@@ -43,6 +48,33 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
         )
         return replace(finding, severity="warning", title=title, fix=fix)
     return finding
+
+
+def _with_demand(finding: Finding, seen: Occurrence) -> Finding:
+    """The range that the message itself names."""
+    known = (pair for pair in demands_in(seen.message) if is_known_package(pair[0]))
+    goal = next((Goal("install", *pair) for pair in known), None)
+    if goal is None:
+        return finding
+    asker = next((name for name in finding.packages if name != goal.target), "")
+    kind: UserKind = "distribution" if asker else "script"
+    fault = Fault("version", goal.target, goal.specifier, asker, goal.target, user_kind=kind)
+    command = torchmend_command(seen.snapshot, "install", goal.requirement)
+    needs_care = goal.target in FIXED_BY_TORCH or prebuilt_package(goal.target)
+    step = f"If {goal.target} must stay as it is, take another version of {asker or 'the code'}."
+    fix = Fix(f"Install {goal.requirement}", (goal,), (step,), (command,) if needs_care else ())
+    return replace(
+        finding,
+        title=f"{asker or 'The code'} refuses to run without {goal.requirement}",
+        packages=tuple(filter(None, (goal.target, asker))),
+        fix=fix,
+        faults=(fault,),
+    )
+
+
+def is_known_package(name: str) -> bool:
+    """A name from a log must not become advice to install whatever bears it."""
+    return is_stack(name) or name in module_owners().values() or name in packages()
 
 
 def ordinary_install(module: str) -> Fix | None:

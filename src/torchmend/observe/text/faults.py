@@ -17,12 +17,17 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
     ("attribute", r"module '?(?P<module>\w[\w.]*)'? has no attribute '?(?P<name>\w+)"),
     ("attribute", r"np\.(?P<name>\w+)`? was removed in the (?P<module>NumPy)"),
     ("member", r"\b(?P<module>\w+)'?(?: object)? has no attribute '?(?P<name>\w+)"),
-    ("model-type", r"model type \W?(?P<name>[\w.-]+)\W? but (?P<module>Transformers) does"),
+    ("name", r"`(?P<name>\w+)` has been (?:moved|removed).{0,400}?(?P<module>pydantic)"),
+    ("name", r"(?P<module>Tokenizer) class (?P<name>\w+) does not exist"),
+    ("model-type", r"model type \W?(?P<name>[\w.-]+)\W? but Transformers does"),
     ("keyword", r"\b(?P<module>\w[\w.]{0,200})\(\) got an unexpected key\w+ \w+ '?(?P<name>\w+)"),
     ("keyword", r"got an unexpected keyword argument '?(?P<name>\w+)"),
     ("symbol", r"undefined symbol: (?P<name>\w+)"),
     ("library", r"(?P<name>[\w.+-]+): cannot open shared object file"),
 )
+# An old transformers only raises a KeyError for a model type that it does not know.
+_UNWORDED_MODEL_TYPE: tuple[Lack, str] = ("model-type", r"^(?:KeyError: )?'(?P<name>[\w-]+)'")
+_IMPLIED_MODULES = {"NumPy": "numpy", "Tokenizer": "transformers"}
 
 
 def fault_of(traceback: Traceback, distribution_of: Suppliers) -> Fault | None:
@@ -31,7 +36,8 @@ def fault_of(traceback: Traceback, distribution_of: Suppliers) -> Fault | None:
 
 def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) -> Fault | None:
     """For a message that an application may have printed without its exception or frames."""
-    for lack, pattern in _MESSAGES:
+    in_model_table = frames and frames[-1].path.endswith("configuration_auto.py")
+    for lack, pattern in (*_MESSAGES, _UNWORDED_MODEL_TYPE) if in_model_table else _MESSAGES:
         if found := re.search(pattern, message[:1500]):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
             module = _owner(lack, module, frames)
@@ -46,11 +52,13 @@ def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) 
 
 
 def _owner(lack: Lack, module: str, frames: Sequence[Frame]) -> str:
+    if lack == "model-type":
+        return "transformers"
     if lack == "keyword" and module == "__init__" and frames:
         # Before 3.10, Python does not name the class; the line that calls it does.
         called = re.search(r"\b([A-Z]\w*)\(", frames[-1].source)
         return f"{called[1]}.__init__" if called else module
-    return module.lower() if module in ("NumPy", "Transformers") else module
+    return _IMPLIED_MODULES.get(module, module) if lack not in ("member", "keyword") else module
 
 
 def last_fault(tracebacks: Sequence[Traceback], distribution_of: Suppliers) -> Fault:
