@@ -13,6 +13,11 @@ from lab.markdown import table
 from tests.diagnose.log.logs import examples
 
 NEEDLE = "\nAssertionError: Torch not compiled with CUDA enabled\n"
+# The first needs the largest history; the second asks every package with a class of that name.
+NAMES = {
+    "A missing name": "ImportError: cannot import name 'AdamW' from 'transformers'",
+    "A refused keyword": "TypeError: Image.__init__() got an unexpected keyword argument 'tool'",
+}
 
 
 def training() -> Iterator[str]:
@@ -62,6 +67,12 @@ def main() -> None:
                 found = any(finding["code"] == "torch-cpu-build" for finding in findings)
                 figures = (f"{run.cpu_seconds:.1f} s", f"{run.megabytes:.0f} MB")
                 rows.append((name, f"{megabytes:g} MB", *figures, "yes" if found else "no"))
+        for name, message in NAMES.items():
+            path.write_text("".join(itertools.islice(training(), 100)) + message, encoding="utf-8")
+            run = measure([sys.executable, "-m", "torchmend", "explain", path, "--json"], runs=5)
+            found = json.loads(run.output)["recognised"]
+            figures = (f"{run.cpu_seconds:.2f} s", f"{run.megabytes:.0f} MB")
+            rows.append((name, "0.01 MB", *figures, "yes" if found else "no"))
     print(table(("Log", "Size", "CPU time", "Peak memory", "Error found"), rows))
     print(machine())
 

@@ -79,7 +79,7 @@ class History:
         return owner, found
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def history_of(package: str) -> History | None:
     try:
         return History(package, _unpacked(package)) if _PACKAGE.fullmatch(package) else None

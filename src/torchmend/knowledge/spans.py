@@ -27,7 +27,7 @@ from torchmend.model.versions import normalize_name, numbers, public, satisfies,
 
 OF_A_MODULE = ("package", "module", "name", "attribute")
 LOOKED_UP = (*OF_A_MODULE, "member", "keyword", "model-type")
-_MAX_PACKAGES = 4  # that are read for a class whose name is common
+_MAX_PACKAGES = 12  # that are read for a class whose name is common
 _MAX_DEPTH = 8
 _MAX_EXCLUSIONS = 6
 

@@ -1,8 +1,12 @@
+import json
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings, strategies
 
 from tests.builders import snapshot
 from tests.diagnose.log.logs import codes, examples, first, written_out
+from tools.score_explain import is_exact, is_right
 from torchmend.commands.explain import explain
 from torchmend.diagnose.log.engine import explain_text, is_recognised
 from torchmend.model.serialize import to_data
@@ -172,6 +176,18 @@ def test_a_banner_gives_the_exact_version_and_the_logs_own_python():
     finding = first(f"pytorch version: 2.8.0+cu128\n{TRITON_KEY} ({{W}}\\triton\\compiler.py)")
     assert finding.fix.install == ("triton-windows>=3.4,<3.5",)
     assert finding.fix.commands[0].startswith(r"C:\app\python_embeded\python.exe")
+
+
+def test_a_web_uis_launcher_names_its_python():
+    log = "venv \"D:\\sd\\venv\\Scripts\\Python.exe\"\nModuleNotFoundError: No module named 'scipy'"
+    assert first(log).fix.commands == (r"D:\sd\venv\Scripts\Python.exe -m pip install scipy",)
+
+
+def test_the_kept_reports_are_answered_as_well_as_the_docs_say():
+    lines = (Path(__file__).parents[3] / "benchmarks/reports.jsonl").read_text("utf-8").splitlines()
+    answers = [(case, explain(case["log"])) for case in map(json.loads, lines)]
+    assert sum(is_right(case, answer, 1) for case, answer in answers) >= 36
+    assert sum(is_exact(case, answer) for case, answer in answers) >= 30
 
 
 def test_an_embedded_report_gives_the_exact_version():

@@ -147,6 +147,11 @@ def test_a_name_that_the_history_does_not_know_is_undecided(message):
     assert diagnosis.unchecked[0].why.startswith("undecided")
 
 
+@pytest.mark.parametrize("module", ["scripts", "training", "utils"])
+def test_a_folder_that_a_wheel_holds_by_mistake_leads_to_no_package(module):
+    assert first(f"{SCRIPT}ModuleNotFoundError: No module named '{module}'").fix.install == ()
+
+
 def test_no_range_is_given_where_the_installed_release_has_the_name():
     listed = snapshot("huggingface-hub==0.25.2")
     assert explain_text(CACHED_DOWNLOAD, listed).findings[0].fix.install == ()

@@ -22,6 +22,8 @@ _NAMES_LEFT_OUT = {*typing.__all__, "annotations", "__all__"} - {
     "List",
     "cast",
 }
+# Folders that some wheels hold by mistake; a program that misses one misses its own.
+_STRAY = ("doc", "experimental", "integrations", "scripts", "training")
 
 
 def load(folder: Path, package: str) -> tuple[dict[str, str], Names]:
@@ -67,7 +69,15 @@ def save_index(folder: Path, most_used_first: list[str]) -> None:
     paths = (folder / f"{name}.xz" for name in dict.fromkeys(most_used_first + others))
     for path in filter(Path.exists, paths):
         owners = History(path.stem, lzma.decompress(path.read_bytes())).owners()
-        lines.append("\t".join([path.stem, *(owner for owner in owners if "." not in owner), ""]))
+        lines.append(
+            "\t".join(
+                [
+                    path.stem,
+                    *(owner for owner in owners if "." not in owner and owner not in _STRAY),
+                    "",
+                ]
+            )
+        )
     _write(folder / f"{INDEX}.xz", lines)
 
 

@@ -86,6 +86,8 @@ def _fix(snapshot: Snapshot, fault: Fault, span: Span) -> Fix:
     # A bare pip install could replace a torch for the GPU by one without.
     with_torch = span.package in FIXED_BY_TORCH
     commands = (torchmend_command(snapshot, "install", goal.requirement),) if with_torch else ()
+    if fault.lack == "model-type":
+        return Fix(install, (goal,))
     other = _move_the_user(fault, span)
     if span.direction != ">":
         step = f"{other} if you can. That is better: other packages may need a new {span.package}."

@@ -7,15 +7,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from torchmend.knowledge.history import packages_with
+from torchmend.knowledge.history import packages, packages_with
 from torchmend.knowledge.signatures import module_owners
 from torchmend.knowledge.spans import OF_A_MODULE, Span, span_of
 from torchmend.knowledge.spelling import meant_name, nearest
 from torchmend.knowledge.stack import is_stack
 from torchmend.model.fault import Fault
+from torchmend.model.finding import Goal
 from torchmend.model.record import record
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
 from torchmend.model.versions import normalize_name
+from torchmend.observe.text.demands import demands_in
 from torchmend.observe.text.faults import fault_in
 from torchmend.observe.text.log import Log
 from torchmend.observe.text.plugins import name_of, plugin_folder
@@ -71,6 +73,11 @@ class Occurrence:
         return span_of(self.snapshot, self.fault) if self.fault else None
 
     @cached_property
+    def demand(self) -> Goal | None:
+        known = (pair for pair in demands_in(self.message) if is_known_package(pair[0]))
+        return next((Goal("install", *pair) for pair in known), None)
+
+    @cached_property
     def meant(self) -> str | None:
         """The real name of which the missing one is a misspelling."""
         if not self.fault or self.fault.user_kind == "distribution" or self.span:
@@ -82,6 +89,20 @@ class Occurrence:
 def distribution_of(module: str) -> str:
     top = module.partition(".")[0]
     return module_owners().get(top.lower().strip("_")) or normalize_name(top).strip("-")
+
+
+def is_known_package(name: str) -> bool:
+    """A name from a log must not become advice to install whatever bears it."""
+    return is_stack(name) or name in module_owners().values() or name in packages()
+
+
+def _is_the_plugins_own(seen: Occurrence) -> bool:
+    """ComfyUI names a node's modules by its folder, or by its whole path."""
+    if not seen.fault or seen.fault.user_kind != "plugin":
+        return False
+    named = seen.message.partition("o module named")[2]
+    is_relative = seen.frames[-1].source.startswith("from .")
+    return is_relative or f"{seen.fault.user}." in named.partition("\n")[0]
 
 
 def _came_or_went(seen: Occurrence) -> bool:
@@ -98,10 +119,10 @@ def _lies_in_own_module(seen: Occurrence) -> bool:
     place = _MODULE_FILE.search(seen.message)
     if not place or "-packages" in place[1] or Frame(place[1], 0, False).is_standard_library:
         return False
-    return not _is_a_known_package(seen)
+    return not _names_a_known_package(seen)
 
 
-def _is_a_known_package(seen: Occurrence) -> bool:
+def _names_a_known_package(seen: Occurrence) -> bool:
     module = seen.values["module"]
     top = module.partition(".")[0]
     if top == "google":  # many packages share it
@@ -131,7 +152,9 @@ def _names_a_stray_module(seen: Occurrence) -> bool:
     places = [*re.findall(r"\(([^()]{1,500})\)", seen.message), *(f.path for f in seen.frames)]
     own = (p for p in places if "-packages" not in p and not Frame(p, 0, False).is_standard_library)
     top = seen.values["module"].partition(".")[0]
-    is_taken = top in sys.stdlib_module_names or top in ("cv2", "cuda") or _is_a_known_package(seen)
+    is_taken = (
+        top in sys.stdlib_module_names or top in ("cv2", "cuda") or _names_a_known_package(seen)
+    )
     return is_taken and any(map(stray.search, own))
 
 
@@ -244,9 +267,11 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "starts-a-program": _starts_a_program,
     "between-comfyui-and-a-node": _lies_between_comfyui_and_a_node,
     "came-or-went": _came_or_went,
+    "demands-a-range": lambda seen: bool(seen.demand),
+    "plugins-own-module": _is_the_plugins_own,
     "misspelt": lambda seen: bool(seen.meant),
     "own-module": _lies_in_own_module,
-    "part-of-a-known-package": lambda seen: _names_a_part(seen) and _is_a_known_package(seen),
+    "part-of-a-known-package": lambda seen: _names_a_part(seen) and _names_a_known_package(seen),
     "no-frames": lambda seen: not seen.frames,
     "raised-by-a-package": lambda seen: bool(seen.frames and seen.frames[-1].package),
     "torch-extension": _is_torch_extension,

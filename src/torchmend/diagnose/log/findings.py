@@ -9,10 +9,10 @@ from torchmend.diagnose.advice import driver_steps, refit
 from torchmend.diagnose.blame import blame
 from torchmend.diagnose.causes import pages
 from torchmend.diagnose.commands import torchmend_command
-from torchmend.diagnose.log.conditions import distribution_of
+from torchmend.diagnose.log.conditions import distribution_of, is_known_package
 from torchmend.diagnose.log.installed import with_files
 from torchmend.diagnose.log.matching import Match
-from torchmend.diagnose.log.names import is_known_package, with_history
+from torchmend.diagnose.log.names import with_history
 from torchmend.diagnose.log.ranking import SYMPTOM, Suspect, filled
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.model.finding import Finding, Fix, Goal, Severity

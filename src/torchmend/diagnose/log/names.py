@@ -8,17 +8,14 @@ from torchmend.diagnose.blame import blame
 from torchmend.diagnose.blame.history import label, story
 from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.conditions import Occurrence
-from torchmend.knowledge.history import history_of, namesake_of, packages
+from torchmend.knowledge.history import history_of, namesake_of
 from torchmend.knowledge.imports import suppliers_of
-from torchmend.knowledge.signatures import module_owners
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, holder_of
 from torchmend.knowledge.spelling import new_home
-from torchmend.knowledge.stack import is_stack
 from torchmend.model.fault import Fault, UserKind
 from torchmend.model.finding import Finding, Fix, Goal, Unchecked
 from torchmend.model.snapshot import Snapshot
-from torchmend.observe.text.demands import demands_in
 
 _IMPORTED = re.compile(r"from [\w.]+ import \(? ?(\w+)")
 
@@ -47,13 +44,19 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
             f"Check the name in the documentation of {fault.provider}, and which release has it"
         )
         return replace(finding, severity="warning", title=title, fix=fix)
+    if (
+        fault.lack in OF_A_MODULE
+        and _is_undecided(snapshot, fault)
+        and history_of(fault.provider or "")
+    ):
+        summary = f"Try the newest {fault.provider}, or the fork that the program asks for"
+        return replace(finding, fix=replace(finding.fix or Fix(""), summary=summary))
     return finding
 
 
 def _with_demand(finding: Finding, seen: Occurrence) -> Finding:
     """The range that the message itself names."""
-    known = (pair for pair in demands_in(seen.message) if is_known_package(pair[0]))
-    goal = next((Goal("install", *pair) for pair in known), None)
+    goal = seen.demand
     if goal is None:
         return finding
     asker = next((name for name in finding.packages if name != goal.target), "")
@@ -70,11 +73,6 @@ def _with_demand(finding: Finding, seen: Occurrence) -> Finding:
         fix=fix,
         faults=(fault,),
     )
-
-
-def is_known_package(name: str) -> bool:
-    """A name from a log must not become advice to install whatever bears it."""
-    return is_stack(name) or name in module_owners().values() or name in packages()
 
 
 def ordinary_install(module: str) -> Fix | None:
@@ -95,7 +93,7 @@ def undecided(snapshot: Snapshot, finding: Finding) -> Unchecked | None:
     history = next((history for history, _ in candidates(snapshot, fault)), None)
     why = (
         f"no {history.package} from {history.versions[0]} to {history.versions[-1]} has it; "
-        "a newer one may"
+        "a newer or an older one may, or a fork that the program brings"
         if history
         else "its package is not in torchmend's history of names"
     )

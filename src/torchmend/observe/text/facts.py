@@ -46,6 +46,7 @@ _SITE_PACKAGES = re.compile(
     r"(?:^|(?<=[\s\"'(]))((?:[A-Za-z]:\\|/)[^\"'\n:*?<>|]{0,200}?)"
     r"[\\/][Ll]ib(?:64)?(?:/python[\d.]{3,5}t?)?[\\/](?:site|dist)-packages"
 )
+_PYTHON_PATH = r"([\w:\\/ .()+-]{1,400}[\\/][Pp]ython[\d.]*(?:exe)?)"
 _GPU_LINES = (
     r"GPU \d+: (.+?)(?: \(UUID.*)?$",  # collect_env, nvidia-smi -L
     r"^\d+ (\S.*?) (?:On|Off|WDDM|TCC|MCDM) \|",  # nvidia-smi
@@ -107,7 +108,7 @@ def _interpreter(text: str, lowered: str, platform: Platform | None) -> Interpre
     by_text = (kind for kind, (sign, _) in _KINDS.items() if not prefix and _first(sign, lowered))
     kind = next(by_path, None) or next(by_text, None) or "unknown"
     # A pasted path goes into commands, so nothing but a plain path to a Python is taken.
-    stated = _first(r"^Python executable: ([\w:\\/ .()+-]+[\\/]python[\d.]*(?:exe)?)$", text)
+    stated = _first(rf'^(?:Python executable: |Command: "|venv "){_PYTHON_PATH}(?:"|$)', text)
     return Interpreter(
         executable=stated or _executable(prefix, kind, platform),
         version=version if not version or "." in version else f"3.{version[1:]}",
