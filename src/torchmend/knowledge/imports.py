@@ -115,7 +115,7 @@ def scope(key: str) -> tuple[str, ...]:
 
 
 def guards(key: str) -> tuple[str, ...]:
-    """`words`, `decorators`, `contexts`, `reporting` or `lazy_fallbacks`."""
+    """`words`, `decorators`, `contexts`, `reporting`, or one of the `lazy_` keys."""
     return _words("guards", key)
 
 

@@ -151,6 +151,21 @@ def test_an_entry_point_runs_only_without_the_older_mappings(app, start, status)
     assert app.statuses()["pack"] == status
 
 
+@pytest.mark.parametrize(("name", "status"), [("BertModel", "fails"), ("BertTokenizer", "loads")])
+def test_a_class_of_a_lazy_package_that_lists_no_names(app, name, status):
+    lazy = "if TYPE_CHECKING:\n    from .bert import *\nelse:\n    sys.modules[__name__] = _Lazy()"
+    files = {
+        "models/__init__.py": lazy,
+        "models/bert/__init__.py": "",
+        "models/bert/modeling_bert.py": 'import lib\nclass BertModel: ...\n__all__ = ["BertModel"]',
+        "models/bert/tokenization_bert.py": "import lib\n@requires()\nclass BertTokenizer: ...\n"
+        '__all__ = ["BertTokenizer"]',
+    }
+    add(app.env, "models", files, requires=())
+    app.pack("pack", f"from models import {name}" + NODES)
+    assert app.statuses()["pack"] == status
+
+
 def test_a_pack_that_exits_ends_the_application(app):
     app.pack(
         "pack", "import sys\ntry:\n    import lib\nexcept ImportError:\n    sys.exit(1)" + NODES

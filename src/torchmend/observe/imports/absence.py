@@ -43,7 +43,6 @@ _HOOKS_IMPORTS = re.compile(r"meta_path|__path__(?: *\+?=[^=]|\.(?:append|insert
 _CHANGES_PATH = re.compile(
     r"sys\.path(?:\.(?:append|insert|extend)| *\+?=[^=])|addsitedir|meta_path"
 )
-_STAR = re.compile(r"from +\.([\w.]*) +import +\*")
 _NEARBY = 500  # characters
 
 
@@ -114,29 +113,6 @@ class Absence:
             ) or bool(_BINDS_AT_TOP_LEVEL.search(running_text(code)))
         # A decorator or a loop may export under a name that is written only as a string.
         return self._binds_unseen[module] or _is_quoted(code, name)
-
-    def lazy_module_lacks(self, module: Module, source: ModuleText, name: str) -> bool:
-        if (
-            name.startswith("__")
-            or name.endswith(guards("lazy_fallbacks"))
-            or has_word(source.code, name)
-        ):
-            return False
-        if name.isalpha() and name.islower() and _STAR.search(source.code):
-            return False  # a probe for a submodule, not worth a search of every file
-        quoted = f'"{name}"'.encode()
-        for written in _STAR.findall(source.code):
-            origin = self.finder.find(module.absolute("." + written))
-            if origin is None or origin.path is None:
-                continue  # the block never runs, so a misspelt module goes unnoticed there
-            paths = (
-                self._sources_below(origin.folders[0], name) if origin.folders else [origin.path]
-            )
-            for path in paths:
-                data = self._view.read_bytes(path) or b""
-                if quoted in data or b"class " + name.encode() in data:
-                    return False
-        return True
 
     def lacks_module(self, parent: Module, leaf: str) -> bool:
         """The parent's folder has no such file: is that the last word?"""
@@ -234,23 +210,6 @@ class Absence:
                 return data.find(name.encode() + b"\0") >= 0
         except (OSError, ValueError):
             return True
-
-    def _sources_below(self, folder: str, name: str) -> Iterator[str]:
-        """Likely files first: BertModel is probably in the folder bert."""
-        wanted = name.lower()
-
-        def likeness(entry: str) -> tuple[int, bool]:
-            letters, shared = entry.replace("_", ""), 0
-            while shared < len(letters) and wanted.startswith(letters[: shared + 1]):
-                shared += 1
-            return -shared, ("Model" in name) != entry.startswith("model")
-
-        entries = self._view.entries(folder)
-        for entry in sorted(entries, key=likeness):
-            if entries[entry] and entry != "__pycache__":
-                yield from self._sources_below(os.path.join(folder, entry), name)
-            elif entry.endswith(".py"):
-                yield os.path.join(folder, entry)
 
 
 def _declared_names(stubs: str) -> set[str] | None:

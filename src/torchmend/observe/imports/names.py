@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from torchmend.knowledge.imports import aliases, suppliers_of
 from torchmend.model.versions import normalize_name
-from torchmend.observe.imports import bindings
+from torchmend.observe.imports import bindings, lazy_modules
 from torchmend.observe.imports.absence import Absence
 from torchmend.observe.imports.blocks import bound_names
 from torchmend.observe.imports.constants import builtin, standard_value
@@ -175,7 +175,13 @@ class Names:
         if source and source.lazy_from is not None:
             if found is not ABSENT:
                 return resolved(found)
-            return ABSENT if self._absence.lazy_module_lacks(module, source, name) else MAYBE
+            # For packages, the entry points of the table stand for these.
+            home = self._finder.has_programs and lazy_modules.home_of(
+                self._finder, module, source, name
+            )
+            if home:
+                return resolved(self.imported(home, name, Location(module, source.lazy_from), True))
+            return ABSENT if lazy_modules.lacks(self._finder, module, source, name) else MAYBE
         if found is not ABSENT:
             return found
         if module.is_namespace and not name.startswith("__"):

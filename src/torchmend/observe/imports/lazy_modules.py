@@ -1,0 +1,75 @@
+"""Lazy modules that tell type checkers only `from .models import *`, as transformers does."""
+
+import os
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from torchmend.knowledge.imports import guards
+from torchmend.observe.imports.finder import Finder
+from torchmend.observe.imports.module_text import ModuleText, has_word
+from torchmend.observe.imports.modules import Module
+
+_STAR = re.compile(r"from +\.([\w.]*) +import +\*")
+_MAX_LIKELY_FILES = 25
+
+
+def lacks(finder: Finder, module: Module, source: ModuleText, name: str) -> bool:
+    if name.startswith("__") or name.endswith(guards("lazy_fallbacks")):
+        return False
+    if has_word(source.code, name):
+        return False
+    if name.isalpha() and name.islower() and _STAR.search(source.code):
+        return False  # a probe for a submodule, not worth a search of every file
+    marks = (f'"{name}"'.encode(), f"class {name}".encode())
+    texts = (
+        finder.site.view.read_bytes(path) or b"" for path in _files(finder, module, source, name)
+    )
+    return not any(mark in text for text in texts for mark in marks)
+
+
+def home_of(finder: Finder, module: Module, source: ModuleText, name: str) -> str | None:
+    """The module that is certain to be imported when this class is asked for."""
+    if not name[:1].isupper() or not finder.find("torch"):
+        return None
+    files = _files(finder, module, source, name)
+    likely = (path for path in files if os.path.basename(path).startswith(guards("lazy_homes")))
+    for path in islice(likely, _MAX_LIKELY_FILES):
+        text = finder.site.view.read_bytes(path) or b""
+        if re.search(rb"\nclass %b[(:]" % name.encode(), text) and f'"{name}"'.encode() in text:
+            # Where a further package is wanted and absent, a placeholder is handed out instead.
+            file = os.path.basename(path).encode()
+            if any(
+                sign.encode() in file or b"\n" + sign.encode() in text
+                for sign in guards("lazy_placeholders")
+            ):
+                return None
+            below = os.path.relpath(path, module.folders[0]).removesuffix(".py")
+            return f"{module.name}.{below.replace(os.sep, '.')}"
+    return None
+
+
+def _files(finder: Finder, module: Module, source: ModuleText, name: str) -> Iterator[str]:
+    for written in _STAR.findall(source.code):
+        origin = finder.find(module.absolute("." + written))
+        # The block never runs, so a misspelt module goes unnoticed there.
+        if origin and origin.path:
+            yield from _below(finder, origin.folders[0], name) if origin.folders else [origin.path]
+
+
+def _below(finder: Finder, folder: str, name: str) -> Iterator[str]:
+    """Likely files first: BertModel is probably in the folder bert."""
+    wanted = name.lower()
+
+    def likeness(entry: str) -> tuple[int, bool]:
+        letters, shared = entry.replace("_", ""), 0
+        while shared < len(letters) and wanted.startswith(letters[: shared + 1]):
+            shared += 1
+        return -shared, ("Model" in name) != entry.startswith("model")
+
+    entries = finder.site.view.entries(folder)
+    for entry in sorted(entries, key=likeness):
+        if entries[entry] and entry != "__pycache__":
+            yield from _below(finder, os.path.join(folder, entry), name)
+        elif entry.endswith(".py"):
+            yield os.path.join(folder, entry)
