@@ -1,6 +1,7 @@
 """Lets any interpreter run the checkout's torchmend, with nothing installed into it."""
 
 import sys
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 
@@ -44,4 +45,6 @@ def _dependencies() -> Path:
         target = ["--target", folder, "--python-platform", "windows", "--python-version", "3.10"]
         tools.call("uv", "pip", "install", "-p", sys.executable, *target, *wanted)
 
-    return store.cached("doctor-dependencies", " ".join(wanted), build)
+    # A folder for each list, or two checkouts would rebuild it under each other's runs.
+    listed = " ".join(wanted)
+    return store.cached(f"doctor-dependencies-{zlib.crc32(listed.encode()):08x}", listed, build)
