@@ -71,6 +71,7 @@ class Terminal(Dialogue):
         self._interactive = can_ask() and not arguments.json
         self.progress = self._meter = DownloadMeter()
         self._lacked_yes = self._has_begun = self._has_proposed = False
+        self._errors: dict[str, str] = {}
         self._proposed: tuple[PackageChange, ...] = ()
         self._told: set[str] = set()
 
@@ -130,7 +131,7 @@ class Terminal(Dialogue):
         warn("\n".join(wrap(news, "  ")))
 
     def on_step(self, step: StepResult) -> None:
-        self._show(step_lines(step))
+        self._show(step_lines(step, self._errors))
 
     def _show(self, lines: list[str]) -> None:
         self._meter.end_line()

@@ -86,7 +86,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    arguments.on_step = None if arguments.json else lambda step: show(step_lines(step))
+    errors: dict[str, str] = {}
+    arguments.on_step = None if arguments.json else lambda step: show(step_lines(step, errors))
     verification = _verify(arguments, lambda news: warn("\n".join(wrap(news))))
     steps, findings = to_data(verification.steps), findings_data(verification.findings)
     data = {

@@ -13,6 +13,7 @@ from torchmend.knowledge.applications import applications
 from torchmend.model.fault import Fault, Feature
 from torchmend.model.finding import Finding, Fix
 from torchmend.model.record import record
+from torchmend.model.requirements import unmet_requirements
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.verification import StepResult
 from torchmend.model.versions import normalize_name
@@ -95,7 +96,10 @@ def _fault(step: Step, failure: StepResult, suppliers: dict[str, str], snapshot:
     words = map(normalize_name, re.findall(r"[A-Za-z][\w-]+", failure.detail))
     named = (suppliers.get(word.replace("-", "_"), word) for word in words)
     owner = suppliers.get(step.module.partition(".")[0], "")
-    way = (*fault.via[:1], *named, *fault.via[1:], owner)
+    way = [*fault.via[:1], *named, *fault.via[1:], owner]
+    if step.name == "torch":
+        # torch is not moved for its own failure, but what it pins may be put back.
+        way += [each.name for each in unmet_requirements(snapshot) if each.owner == "torch"]
     via = tuple(name for name in dict.fromkeys(way) if name in snapshot.installed)
     if not fault.user and (program := snapshot.program(step.program)):
         fault = replace(fault, user=program.name, user_kind=program.kind)

@@ -72,9 +72,12 @@ def _overwritten_lines(outcome: Outcome) -> list[str]:
     return ["It overwrites these files of other packages:", *lines] if lines else []
 
 
-def step_lines(step: StepResult) -> list[str]:
+def step_lines(step: StepResult, errors: dict[str, str]) -> list[str]:
+    """`errors` keeps the first step that showed each error."""
     if step.status == "passed" and step.name.startswith(("package:", "feature:", "program:")):
         return []  # there are hundreds; the last line counts them
+    if step.status == "failed" and errors.setdefault(step.detail, step.title) != step.title:
+        step = replace(step, detail=f'as "{errors[step.detail]}"')
     status = step.status.upper() if step.status == "failed" else step.status
     return wrap(f"{step.title}: {step.detail}" if step.detail else step.title, f"{status:<9}")
 
