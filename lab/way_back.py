@@ -50,7 +50,7 @@ def score(base: Environment, imports: Sequence[str], draw: dict, seed: str, fold
     own = {f"TORCHMEND_{name}_DIR": env.path(folder / name) for name in ("CACHE", "DATA")}
 
     def torchmend(*words: str) -> dict:
-        done = env.torchmend([*words, "--json"], drift.OFFLINE | own, timeout=7200)
+        done = env.torchmend([*words, "--json"], drift.VARIABLES | own, timeout=7200)
         return json.loads(done.stdout or "{}") | {"exit": done.returncode, "stderr": done.stderr}
 
     def blamed(findings: list[dict]) -> list[str]:
