@@ -48,7 +48,7 @@ PACKAGES = {
 FIXED = {"torch": ("2.6.0", "2.8.0"), "torchvision": ("0.21.0", "0.23.0")}
 MODULES = PACKAGES | {"torch": "torch torch.nn.attention", "torchvision": "torchvision"}
 SINCE = "2023-07"  # older ones do not run beside a current Python and torch
-NAMES_A_RELEASE, TYPOS_A_PACKAGE = 6, 5
+NAMES_A_RELEASE, TYPOS_A_PACKAGE = 15, 5
 CHILD = Path(__file__).with_name("names_child.py")
 
 
@@ -113,7 +113,7 @@ def cases(python: str, package: str, seed: int) -> Iterator[dict]:
         for failing, working in zip(pair, reversed(pair), strict=True):
             (folder, own), other = pair[failing], pair[working][1]
             lacking = {statement: use for statement, use in other.items() if statement not in own}
-            tried = some(lacking, 5 * NAMES_A_RELEASE, chance)
+            tried = some(lacking, 3 * NAMES_A_RELEASE, chance)
             long = {s: use for s, use in own.items() if len(use[1]) > 4 and failing < working}
             typos = [misspelt(s, own[s][1], chance) for s in some(long, TYPOS_A_PACKAGE, chance)]
             logs = run(python, folder, {"statements": tried + typos}) or {}

@@ -18,6 +18,7 @@ FILES = {
         from .listed import *
         if TYPE_CHECKING:
             from .core import _only_for_checkers
+        print(made := 1)
         temporary = 1
         del temporary
         if __name__ == "__main__":
@@ -65,7 +66,7 @@ USES = {
     "from kit import {}": (
         "name",
         "kit",
-        "fetch lazy shown hidden temporary demo _only_for_checkers in_a_string in_a_doc inner",
+        "fetch lazy made shown hidden temporary demo _only_for_checkers in_a_string in_a_doc",
     ),
     "import kit.lazy; kit.lazy.{}": ("attribute", "kit.lazy", "Thing Alias Former Other"),
     "import kit; kit.Child().{}": ("member", "Child", "size grow limit shrink"),

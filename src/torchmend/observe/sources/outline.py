@@ -21,6 +21,7 @@ _FUNCTION = re.compile(r"\n( *)(?:async )?def (?!__getattr__).*(?:\n+\1[ )\]].*|
 _END_OF_A_HEAD = re.compile(r": *\n")
 _SET_ON_SELF = re.compile(r"self\.(\w+)(?:: [^=\n]+)? = |self\.register_buffer\(\s*.(\w+)")
 _GLOBAL = re.compile(r"\n +global ([\w, ]+)")
+_TOP_LEVEL_WALRUS = re.compile(r"\n(?![\s#@]|def |class )[^\n:]*?\((\w+) := ")
 _WRITES_GLOBALS = re.compile(r"globals\(\)(?:\[.*\] = |\.update)")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -66,6 +67,7 @@ class _Reader:
     def __init__(self, source: str, is_stub: bool) -> None:
         self.is_stub = is_stub
         self.names = {name for line in _GLOBAL.findall(source) for name in re.findall(r"\w+", line)}
+        self.names.update(_TOP_LEVEL_WALRUS.findall(source))
         self.stars: list[str] = []
         self.members: dict[str, set[str]] = {}
         self.is_dynamic = is_stub or bool(_WRITES_GLOBALS.search(source))

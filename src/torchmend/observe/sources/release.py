@@ -18,6 +18,8 @@ _NOT_READ = re.compile(
     r"^transformers/models/\w+/(?:modular_|convert_)|/testing/_internal/"
     r"|/_vendor/|/third_party/|/serialized_patterns/|^gradio/(?:templates|_frontend_code)/"
 )
+# Stand-ins for classes whose dependencies are absent, and a copy of an older major release.
+_NAMESAKES = re.compile(r"/dummy_|^pydantic/v1/")
 _MODEL_TABLES = re.compile(r"transformers/models/auto/(?:configuration_auto|auto_mappings)\.py")
 _MODEL_TYPE = re.compile(r"""["']([\w.-]+)["'][,:]\s*["']\w+Config["']""")
 # torch makes its narrow integer types in C++, and its stubs leave them out.
@@ -38,7 +40,7 @@ class Release:
             if module := module_of(path):
                 self.modules[module].append(path)
         for files in self.modules.values():
-            if any(path.endswith(".pyi") for path in files):  # it speaks for the compiled module
+            if any(path.endswith((".py", ".pyi")) for path in files):  # they tell what is compiled
                 files[:] = [path for path in files if not path.endswith((".so", ".pyd"))]
 
     def names(self, owner: str) -> Mapping[str, int]:
@@ -111,8 +113,7 @@ def _outline(path: str, content: bytes) -> Outline:
     outline = outline_of(source, is_stub=path.endswith(".pyi"))
     if _MODEL_TABLES.fullmatch(path):
         return replace(outline, members={MODEL_TYPES: set(_MODEL_TYPE.findall(source))})
-    # These stand in for classes whose dependencies are absent.
-    return replace(outline, members={}) if "/dummy_" in path else outline
+    return replace(outline, members={}) if _NAMESAKES.search(path) else outline
 
 
 def _absolute(star: str, path: str) -> str:
