@@ -57,7 +57,9 @@ def test_a_keyword_outside_the_history_is_found_without_downloading_the_others(p
     program.has("painter", "1.4", files("1.4"))
     wheels = {v: program.sells("painter", v, files(v)) for v in ("1.0", "1.1", "1.2", "1.3", "1.4")}
     assert not program.works("import painter\npainter.paint(1, fast=True)")
-    assert program.change("fix", "--log", program.log)["ok"]
+    report = program.change("fix", "--log", program.log)
+    assert report["ok"]
+    assert report["mended"][0]["title"] == "painter 1.4 does not work with the program"
     assert program.works()
     assert program.versions()["painter"] == "1.1"
     assert program.server.sent[f"/files/{wheels['1.3'].name}"] < 1_000_000

@@ -73,6 +73,8 @@ def run_fix(
 def _with_log(outcome: Outcome, logged: LoggedFaults) -> Outcome:
     """A failure that was not mended must not pass for "nothing to mend"."""
     notes = [f"The files no longer show this failure of the log: {title}." for title in logged.gone]
+    if logged.confirmed and outcome.status == "changed":
+        notes.append("The call that failed in the log is tried again only by --test, or by you.")
     if logged.unconfirmed:
         notes.append(
             "What is left comes from the log. The files do not confirm it, so it was not touched."

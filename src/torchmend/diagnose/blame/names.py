@@ -121,8 +121,10 @@ def _misfit(snapshot: Snapshot, fault: Fault, provider: str, span: Span | None) 
         triton, torch = series(snapshot.version_of(culprit)), series(snapshot.torch.version)
         title = f"Triton {triton} does not work with torch {torch}"
         return Verdict("triton-torch-mismatch", title, (culprit, "torch"), fix)
-    title = f"{released(snapshot, culprit)} does not work with {released(snapshot, other)}"
-    return Verdict("package-api-mismatch", title, tuple(dict.fromkeys((culprit, other))), fix)
+    partner = released(snapshot, other) or "the program"
+    title = f"{released(snapshot, culprit)} does not work with {partner}"
+    packages = tuple(dict.fromkeys(filter(None, (culprit, other))))
+    return Verdict("package-api-mismatch", title, packages, fix)
 
 
 def _triton_missing(snapshot: Snapshot, user: str) -> Verdict:
@@ -138,7 +140,7 @@ def _dependency_missing(
     snapshot: Snapshot, fault: Fault, wanted: str | None, span: Span | None
 ) -> Verdict:
     user = fault.user
-    title = f"{user} needs {wanted or fault.module}, which is not installed"
+    title = f"{user or 'The program'} needs {wanted or fault.module}, which is not installed"
     top, dot, _ = fault.module.partition(".")
     if dot and fault.lack == "package" and wanted in (normalize_name(top), *suppliers_of(top)):
         title = f"{wanted} is half removed: its folder is there, but not the package"
