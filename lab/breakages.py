@@ -27,7 +27,6 @@ _KINDS = {"uninstall": 8, "release": 8, "commit": 3, "delete": 1}
 _DATES = ("2022-12-01", "2023-06-01", "2024-01-01", "2024-07-01", "2099-01-01", "2099-01-01")
 _KEPT = re.compile(r"torch$|nvidia-|triton|pip$")
 _IMPORTED = re.compile(r"^import time:.*\| +(\w+)", re.M)
-_FIX_TIMEOUT_S = 3600
 
 
 def main() -> None:
@@ -92,13 +91,12 @@ def _check(app: ComfyUI) -> dict[str, Any]:
 
 
 def _score_fix(app: ComfyUI, changes: list[Change], before: dict[str, bool]) -> Counter[str]:
-    done = app.env.torchmend(["fix", "--yes"], timeout=_FIX_TIMEOUT_S)
+    done = app.fix()
     status = done.returncode
     after = app.start()
     lost = [name for name, loaded in before.items() if loaded and not after.loads.get(name)]
     print(f"    fix exits {status}; failing {after.failed}; lost {lost}", file=sys.stderr)
-    if status or after.failed:
-        print(done.stdout, done.stderr, file=sys.stderr)
+    print(done.stdout, done.stderr, file=sys.stderr, flush=True)
     mendable = all(kind in ("uninstall", "release") for kind, _, _ in changes)
     return Counter(
         {

@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -30,6 +31,12 @@ _OFFLINE = {
     "NO_ALBUMENTATIONS_UPDATE": "1",
     "NUMBA_DISABLE_JIT": "1",
 }
+_LEAVE_THE_NETWORK = """\
+import ctypes, os, sys
+if sys.prefix == {prefix!r}:
+    new_network, new_user = 0x40000000, 0x10000000
+    ctypes.CDLL(None).unshare(new_network | (new_user if os.geteuid() else 0))
+"""
 
 
 @dataclass(frozen=True)
@@ -114,6 +121,16 @@ class ComfyUI:
         packs = {name: not failed for failed, name in _IMPORT_TIME.findall(summary)}
         loads = {"ComfyUI": done.returncode == 0, **packs}
         return Start(loads, done.stdout, time.monotonic() - began)
+
+    def fix(self) -> subprocess.CompletedProcess[str]:
+        """`fix --yes`. On Linux it reaches the index, while the packs that it starts do not."""
+        with tempfile.TemporaryDirectory() as folder:
+            hook = _LEAVE_THE_NETWORK.format(prefix=str(self.env.prefix))
+            Path(folder, "sitecustomize.py").write_text(hook, encoding="utf-8")
+            variables = {n: v for n, v in _OFFLINE.items() if not n.startswith(("PIP", "UV"))}
+            variables["TORCHMEND_DATA_DIR"] = self.env.path(Path(folder, "data"))
+            variables |= {} if self.env.is_windows else {"PYTHONPATH": folder}
+            return self.env.torchmend(["fix", "--yes"], variables, timeout=4 * _TIMEOUT_S)
 
 
 @functools.cache
