@@ -49,6 +49,14 @@ def test_the_application_is_found_from_its_python(app, tmp_path, place, found):
     assert names == ["ComfyUI"] * found
 
 
+def test_the_folder_around_an_application_is_no_plugin_but_another_folder_is(app, tmp_path):
+    app.write(tmp_path / "a/b/c/d/new", {"__init__.py": NODES})
+    shutil.move(app.env.prefix, tmp_path / "python_embeded")
+    assert [each.name for each in torchmend.check(program=tmp_path).programs] == ["ComfyUI"]
+    tried = torchmend.check(tmp_path, program=tmp_path / "a/b/c/d/new").programs
+    assert [each.name for each in tried] == ["ComfyUI", "new"]
+
+
 def test_the_first_desktop_keeps_its_code_apart(app, tmp_path, monkeypatch):
     app.pack("pack", "import server, comfy.tools\nfrom comfy.tools import new" + NODES)
     base = tmp_path / "base"

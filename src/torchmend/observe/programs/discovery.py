@@ -23,7 +23,8 @@ def find_programs(site: Site) -> list[Program]:
         paths = list(_plugins(site.view, home))
         code = home.code or home.folder
         # A plug-in that is not installed yet is tried as if it were.
-        if given and os.path.isdir(given) and _is_outside(given, home.folder, code, *paths):
+        is_other = given and os.path.isdir(given) and _is_outside(home.folder, given)
+        if given and is_other and _is_outside(given, home.folder, code, *paths):
             paths.append(given)
         found.append(Program(name, "application", code))
         found += [Program(os.path.basename(path), "plugin", path, name) for path in paths]
