@@ -17,8 +17,10 @@ FILES = {
         from .core import *
         from .listed import *
         if TYPE_CHECKING:
-            from .core import _only_for_checkers
+            from .core import _typed
         print(made := 1)
+        for each in ("looped",):
+            locals()[each] = 1
         temporary = 1
         del temporary
         if __name__ == "__main__":
@@ -66,7 +68,7 @@ USES = {
     "from kit import {}": (
         "name",
         "kit",
-        "fetch lazy made shown hidden temporary demo _only_for_checkers in_a_string in_a_doc",
+        "fetch lazy made looped shown hidden temporary demo _typed in_a_string in_a_doc",
     ),
     "import kit.lazy; kit.lazy.{}": ("attribute", "kit.lazy", "Thing Alias Former Other"),
     "import kit; kit.Child().{}": ("member", "Child", "size grow limit shrink"),

@@ -120,6 +120,10 @@ class _Reader:
                     ast.Call(ast.Attribute(target, "append" | "extend" | "update"), args)
                 ):
                     self._store(_root(target), args)
+                case ast.For(body=[ast.Assign([ast.Subscript(ast.Call(ast.Name(scope)))]), *_]):
+                    if scope in ("globals", "locals", "vars"):
+                        self.names |= self._held_by([node.iter])
+                    self._block(node.body)
                 case ast.Delete():
                     self.names -= {t.id for t in node.targets if isinstance(t, ast.Name)}
                 case ast.If(ast.Name("TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):

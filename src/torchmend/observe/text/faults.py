@@ -14,7 +14,7 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
     ("module", r"No module named '?(?P<module>\w+\.[\w.]+)"),
     ("package", r"No module named '?(?P<module>\w+)"),
     ("name", r"cannot import name '?(?P<name>\w+)'? from '?(?P<module>\w[\w.]*)"),
-    ("attribute", r"module '?(?P<module>\w[\w.]*)'? has no attribute '?(?P<name>\w+)"),
+    ("attribute", r"[Mm]odule '?(?P<module>\w[\w.]*)'? has no attribute '?(?P<name>\w+)"),
     ("attribute", r"np\.(?P<name>\w+)`? was removed in the (?P<module>NumPy)"),
     ("member", r"\b(?P<module>\w+)'?(?: object)? has no attribute '?(?P<name>\w+)"),
     ("name", r"`(?P<name>\w+)` has been (?:moved|removed).{0,400}?(?P<module>pydantic)"),
