@@ -204,3 +204,22 @@ def test_a_library_that_torch_opens_at_first_use_is_a_warning(env):
     env.build("torch/lib/libtorch_cuda_linalg.so", links=[elf(env.root / "libcusolver.so.77")])
     (finding,) = env.checked()
     assert (finding.code, finding.breaks) == ("cuda-library-missing", "torch.linalg on the GPU")
+
+
+@pytest.mark.parametrize(("folder", "found"), [("cusparselt", True), ("nvidia/cusparselt", False)])
+def test_a_wheel_that_torch_preloads_only_after_a_failure_must_be_on_its_rpath(
+    tmp_path, folder, found
+):
+    patient = LinuxPatient(tmp_path)
+    patient.add_cuda_torch(order=("libcusparse", "libcusparseLt"))
+    library = patient.build(f"{folder}/lib/libcusparseLt.so.0", ["cusparseLtInit"])
+    patient.record("nvidia-cusparselt-cu12", "0.7.1", library)
+    module = patient.build(
+        "torch/_C.cpython-312-x86_64-linux-gnu.so",
+        links=[patient.cpu, library],
+        rpath="${ORIGIN}/lib:${ORIGIN}/../cusparselt/lib",
+    )
+    first = patient.site_packages / "torch/lib/libtorch_global_deps.so"
+    files = {"torch/__init__.py": TORCH.format("libcusparse", "libcusparseLt")}
+    patient.record("torch", "2.5.1", first, patient.cpu, module, files=files)
+    assert bool(patient.checked()) != found

@@ -30,6 +30,7 @@ class LinuxProcess(Process[ElfLibrary]):
     def __init__(self, site: Site, inventory: Inventory) -> None:
         super().__init__(site, inventory)
         self._folders: dict[tuple[str, str], list[str]] = {}
+        self._not_preloaded: tuple[str, ...] = ()  # torch finds these by its RPATH or not at all
         executable = site.interpreter.base_executable or site.interpreter.executable or ""
         self._program = Pick(self.open(os.path.realpath(executable)), "its path")
         self._cache = self._read_cache() if self.knows_system else {}
@@ -47,8 +48,11 @@ class LinuxProcess(Process[ElfLibrary]):
             source = self.site.view.read_text(os.path.join(folder, "__init__.py")) or ""
             problems = self._load_global_dependencies(first, source)
         if module:
-            problems += self.load(module, self.inventory.copy_of, keep=True)
+            problems += self.load(module, self._copy_within_reach, keep=True)
         return problems or list(self._mixed_wheels())
+
+    def _copy_within_reach(self, name: str) -> str | None:
+        return None if name.startswith(self._not_preloaded) else self.inventory.copy_of(name)
 
     def outside_copy(self, name: str) -> str | None:
         variables = self.site.variables
@@ -89,6 +93,7 @@ class LinuxProcess(Process[ElfLibrary]):
         problems = self.load(path)
         if not problems:
             self._preload(always)
+            self._not_preloaded = tuple(prefix for prefix in after_failure if prefix not in always)
             return []
         about_cuda = any(family_of(problem.library) == "cuda" for problem in problems)
         if not (about_cuda and self._preload(after_failure)):
