@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import settings
 
@@ -23,6 +25,12 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    # A run in the background starts with Ctrl+C ignored, and some tests press it.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     level = config.getoption("--lab")
 
@@ -33,6 +41,9 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
     items[:] = filter(wanted, items)
+    # They share downloads and one Wine server, so one worker runs them in turn.
+    for item in (item for item in items if item.get_closest_marker("lab")):
+        item.add_marker(pytest.mark.xdist_group("lab"))
 
 
 @pytest.fixture(autouse=True)
