@@ -50,6 +50,11 @@ def test_transformers_5_with_its_dependencies(env):
     mend(env)
 
 
+def test_a_forced_torch_goes_back_though_one_of_its_libraries_has_moved_too(env):
+    drift.move(env, {"torch": "2.14.0", "nvidia-cufft-cu12": "11.2.3.61"})
+    assert mend(env)["torch"] == "2.6.0"
+
+
 def test_no_setuptools(env):
     wheels.uninstall(env, "setuptools")
     assert set(mend(env, ["import triton", *IMPORTS])) == {"setuptools"}

@@ -15,6 +15,7 @@ from torchmend.model.requirements import requirements_of, unmet_by, unmet_requir
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import numbers, parse_version, public, satisfies
 
+MANY = 3  # companions; more are not told apart
 _MAX_STOPS = 40  # on each side of the installed release
 _CALENDAR = 1000  # a larger first number is a year
 
@@ -71,7 +72,7 @@ def lines_of(
                 needs = index.cheap_metadata(releases[version])
                 unmet = unmet_by(name, requirements_of(needs, snapshot), snapshot) if needs else []
                 if all(each.name != "torch" for each in unmet):
-                    by_companions.setdefault(min(len(unmet), 3), []).append(version)
+                    by_companions.setdefault(min(len(unmet), MANY), []).append(version)
             likely = not sides[1 - older] or bool(older) == too_new
             for companions, group in sorted(by_companions.items()):
                 dated = [v for v in group if era and (releases[v].uploaded or "9") < era]

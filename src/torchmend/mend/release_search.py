@@ -15,11 +15,12 @@ from torchmend.mend.lasting.enforced import enforced_pins, reversing_pins
 from torchmend.mend.lookahead import is_futile
 from torchmend.mend.plan.goals import goals_of, requests_for
 from torchmend.mend.rehearsal import Rehearsal
-from torchmend.mend.release_order import Line, blockers, crosses_major, in_order, lines_of
+from torchmend.mend.release_order import MANY, Line, blockers, crosses_major, in_order, lines_of
 from torchmend.mend.suspects import parties, rivals
 from torchmend.mend.trials import Trial, Trials
 from torchmend.model.finding import Finding, Goal
 from torchmend.model.plan import NoFit, Outcome, Pin, Plan, Request
+from torchmend.model.requirements import unmet_requirements
 from torchmend.system import log
 
 _MAX_TRIALS = 20  # for one finding
@@ -160,7 +161,13 @@ class ReleaseSearch:
         )
         allowed, hint = asked.specifier if asked else "", next(filter(None, hints), "")
         lines = lines_of(name, snapshot, self._index, allowed, hint, self._era(name))
-        return [line for line in lines if name != "torch" or not (line.unwished or line.companions)]
+        if name != "torch":
+            return list(lines)
+        # Only a torch that the others ask for, and that finds more of its libraries in place.
+        lacking = sum(each.owner == "torch" for each in unmet_requirements(snapshot))
+        return [
+            each for each in lines if not each.unwished and each.companions < min(lacking, MANY)
+        ]
 
     def _era(self, name: str) -> str | None:
         """The end of the time in which the package on the other side of the fault was current."""
