@@ -4,7 +4,6 @@ The environment has torch 2.6.0, and both start with an empty cache.
 """
 
 import json
-import os
 import re
 import shutil
 import sys
@@ -16,36 +15,6 @@ from benchmarks.measure import machine, measure, median
 from lab import tools
 from lab.markdown import table
 from lab.recipe import CHECKOUT
-
-
-def watched_install(package: str, prefix: str, whole: bool) -> None:
-    """Runs in a child. Prints the first exact plan; if `whole`, goes on and counts the bytes."""
-    import torchmend
-    from torchmend.index import http
-    from torchmend.index.packages import PackageIndex
-
-    chunks, obtain_all, received, sizes = http.chunks, PackageIndex.obtain_all, [], {}
-
-    def counted(response):
-        yield from chunks(response)
-        received.append(response.raw.tell())
-
-    def noted(index, releases):
-        if not whole:
-            print(json.dumps({release.name: release.version for release in releases}), flush=True)
-            os._exit(0)
-        paths = obtain_all(index, releases)
-        sizes.update(
-            {(r.name, r.version): p.stat().st_size for r, p in zip(releases, paths, strict=True)}
-        )
-        return paths
-
-    http.chunks, PackageIndex.obtain_all = counted, noted
-    outcome = torchmend.install([package], prefix, verify=False)
-    installed = sum(sizes.get((change.name, change.new), 0) for change in outcome.packages)
-    print(
-        json.dumps({"received": sum(received), "installed": installed, "problem": outcome.problem})
-    )
 
 
 def main(package: str = "unsloth", runs: str = "3") -> None:
@@ -60,7 +29,7 @@ def main(package: str = "unsloth", runs: str = "3") -> None:
         def ours(whole: bool):
             shutil.rmtree(folder / "cache/downloads", ignore_errors=True)
             call = f"watched_install({package!r}, {str(prefix)!r}, {whole})"
-            code = f"from benchmarks.install import watched_install; {call}"
+            code = f"from benchmarks.watched_install import watched_install; {call}"
             return measure([sys.executable, "-c", code], variables)
 
         turns = [(measure(uv), ours(False)) for _ in range(int(runs))]
@@ -73,7 +42,8 @@ def main(package: str = "unsloth", runs: str = "3") -> None:
         for tool, found, packages in (("uv", theirs, uvs), ("torchmend", planned, plan))
     ]
     print(table(["", "Time to the plan", "Packages"], rows))
-    print(f"\nOnly uv: {sorted(uvs - plan)}\nOnly torchmend: {sorted(plan - uvs)}")
+    print(f"\nRatio: {planned.seconds / theirs.seconds:.2f}")
+    print(f"Only uv: {sorted(uvs - plan)}\nOnly torchmend: {sorted(plan - uvs)}")
     print(f"The whole install took {whole.seconds:.0f} s: {whole.output}")
     print(f"Runs of each, in turns: {runs} (the median); CPU seconds in brackets. {machine()}.")
 

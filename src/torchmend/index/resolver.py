@@ -26,6 +26,7 @@ from torchmend.model.requirements import marker_environment
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import parse_version, satisfies
 from torchmend.model.wheel import wheel_at
+from torchmend.system.garbage import collector_paused
 
 MAX_RELEASES = 2000  # whose requirements are read
 MAX_STEPS = 20_000
@@ -33,6 +34,7 @@ _MAX_READ_AHEAD = 32
 _NEWS_AT = (10, 50, 200, 500)  # releases of one package
 
 
+@collector_paused()
 def resolve(
     index: PackageIndex,
     requirements: Sequence[str],
