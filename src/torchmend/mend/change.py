@@ -27,7 +27,7 @@ from torchmend.model.plan import NoFit, Outcome, Plan
 from torchmend.model.snapshot import Snapshot
 from torchmend.observe.collect import collect
 from torchmend.observe.environment.locate import Located
-from torchmend.system.memo import cache_folder
+from torchmend.system.memo import downloads_folder
 
 _MAX_ROUNDS = 12
 # Extends a draft, or returns it as it is if nothing more can be done. It notes what is in the way.
@@ -135,11 +135,7 @@ def _is_worth_keeping(task: Task, judge: Judge, draft: Draft, earlier: Draft) ->
     if run.ok or task.requests or draft.disabled != earlier.disabled:
         return True
     # What cannot be run here, such as a GPU's fault, is judged on paper.
-    failing = (
-        {name for finding in run.findings for name in finding.faults[0].via}
-        if run.findings
-        else set()
-    )
+    failing = {name for finding in run.findings for name in finding.faults[0].via}
     mended = (
         f
         for f in earlier.diagnosis.findings
@@ -170,7 +166,7 @@ def _without_needless(rehearsal: Rehearsal, draft: Draft, judge: Judge | None) -
 def _work_folder() -> Iterator[Path]:
     """Beside the downloads: the system's temporary folder is often too small for torch."""
     prune_downloads()
-    parent = os.path.join(cache_folder(), "downloads")
+    parent = downloads_folder()
     os.makedirs(parent, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)

@@ -101,13 +101,13 @@ def run_install(
         listed = filter(None, (parse_request(line, snapshot) for line in plugin.requirements))
         requests += [replace(request, yields=True) for request in listed]
     dialogue.begin(snapshot)
-    if located:
-        note(snapshot, diagnose(snapshot))
-    if options.dry_run or not located:
+    start = Draft(snapshot, diagnose(snapshot)) if located else None
+    if start:
+        note(snapshot, start.diagnosis)
+    if options.dry_run or not (located and start):
         outline = outline_install(requests, snapshot, settings)
         return replace(outline, notes=(*outline.notes, _UNSEEN)) if outline.plan.pins else outline
     if only_preview:
-        start = Draft(snapshot, diagnose(snapshot))
         return preview(
             Task(located, start, options, settings, lambda _: False, requests=requests), dialogue
         )
@@ -124,7 +124,8 @@ def run_install(
             outline, status="declined", problem=outline.problem or "Nothing was changed."
         )
     summary = f"Install {', '.join(names[:5])}{' and more' if names[5:] else ''}"
-    start = Draft(snapshot, diagnose(snapshot))
+    if snapshot is not start.snapshot:  # an interrupted change has been rolled back
+        start = Draft(snapshot, diagnose(snapshot))
     task = Task(
         located,
         start,

@@ -1,11 +1,10 @@
 """The packages that a fault may be mended by moving, the likeliest first."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 
 from torchmend.knowledge.sources import prebuilt_package
+from torchmend.mend.past.blame import install_times
 from torchmend.model.finding import Finding
 from torchmend.model.requirements import Unmet, requirements_of
 from torchmend.model.snapshot import Snapshot, is_stand_in
@@ -83,12 +82,9 @@ def torch_is_the_odd_one(finding: Finding, unmet: Collection[Unmet]) -> bool:
 
 def installed_last(snapshot: Snapshot) -> set[str]:
     """Those that came clearly later than most of the environment."""
-    times = {}
-    for name, distribution in snapshot.installed.items():
-        with suppress(OSError):
-            times[name] = os.stat(distribution.metadata_path or "").st_mtime
-    bulk = sorted(times.values())[len(times) * 3 // 4] if times else 0
-    return {name for name, time in times.items() if time > bulk + _SAME_INSTALL_S}
+    times = install_times(snapshot)
+    bulk = times[len(times) * 3 // 4][0] if times else 0
+    return {name for time, name in times if time > bulk + _SAME_INSTALL_S}
 
 
 def _may_move(name: str, snapshot: Snapshot) -> bool:

@@ -137,14 +137,20 @@ def _installed_late(finding: Finding, snapshot: Snapshot) -> Iterator[GuiltyChan
             yield GuiltyChange(name, None, version, when, story)
 
 
-def later_installs(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
-    """The packages by the occasion on which they came, oldest first, once half were there."""
+def install_times(snapshot: Snapshot) -> list[tuple[float, str]]:
+    """When each package came, oldest first."""
     times = []
     for name, found in snapshot.installed.items():
         with suppress(OSError):
             times.append((os.stat(found.metadata_path or "").st_mtime, name))
+    return sorted(times)
+
+
+def later_installs(snapshot: Snapshot) -> list[tuple[str, list[str]]]:
+    """The packages by the occasion on which they came, oldest first, once half were there."""
+    times = install_times(snapshot)
     occasions: list[tuple[str, list[str]]] = []
-    for place, ((earlier, _), (later, name)) in enumerate(pairwise(sorted(times)), 1):
+    for place, ((earlier, _), (later, name)) in enumerate(pairwise(times), 1):
         if later - earlier > _NEW_OCCASION_S and 2 * place >= len(times):
             occasions.append((timestamp(later), []))
         if occasions:

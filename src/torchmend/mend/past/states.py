@@ -62,7 +62,7 @@ def note(
     now, steps = timestamp(), verification.steps if verification else ()
     runs = {run_key(s.name, s.title): s.status == "passed" for s in steps if s.status != "skipped"}
     state = replace(state_of(snapshot, diagnosis), first_seen=now, last_seen=now, runs=runs)
-    if snapshot.origin != "files" or snapshot.foreign or not snapshot.interpreter.prefix:
+    if not _is_here(snapshot):
         return state
     folder = _folder(snapshot)
     last = next(_stored(folder), None) or _adopt_a_past(snapshot, folder)
@@ -84,6 +84,11 @@ def note(
     return state
 
 
+def _is_here(snapshot: Snapshot) -> bool:
+    """Only an environment of this machine has a past; a pasted report has none."""
+    return snapshot.origin == "files" and not snapshot.foreign and bool(snapshot.interpreter.prefix)
+
+
 def _is_same(noted: State, now: State, examined: bool) -> bool:
     packages = (noted.versions, noted.origins) == (now.versions, now.origins)
     if not (packages and noted.python == now.python and noted.builds == now.builds):
@@ -96,7 +101,7 @@ def _is_same(noted: State, now: State, examined: bool) -> bool:
 
 def noted_states(snapshot: Snapshot) -> Iterator[State]:
     """The newest first."""
-    if snapshot.origin != "files" or snapshot.foreign or not snapshot.interpreter.prefix:
+    if not _is_here(snapshot):
         return iter(())
     folder = _folder(snapshot)
     if not _numbers(folder):
