@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from torchmend.knowledge.tables import rows, table
+from torchmend.knowledge.tables import remembered, rows, table
 from torchmend.model.record import record
 from torchmend.model.versions import normalize_name, numbers
 
@@ -87,7 +87,17 @@ def aliases() -> dict[str, str]:
 
 
 def suppliers_of(module: str) -> tuple[str, ...]:
-    return _words("suppliers", module)
+    listed = _words("suppliers", module)
+    return listed or ((normalize_name(module),) if module in _namesakes() else ())
+
+
+def supplied_modules() -> list[str]:
+    return [*table("imports").get("suppliers", {}), *_namesakes()]
+
+
+@remembered
+def _namesakes() -> dict[str, None]:
+    return dict.fromkeys(table("imports").get("namesakes", {}).get("modules", "").split())
 
 
 def likely_supplier(module: str, distributions: Iterable[str]) -> str | None:
@@ -105,8 +115,16 @@ def likely_supplier(module: str, distributions: Iterable[str]) -> str | None:
 
 
 def modules_supplied_by(distribution: str) -> tuple[str, ...]:
-    known = table("imports").get("suppliers", {})
-    return tuple(module for module in known if distribution in known[module])
+    return _modules_by_supplier().get(distribution, ())
+
+
+@remembered
+def _modules_by_supplier() -> dict[str, tuple[str, ...]]:
+    found: dict[str, tuple[str, ...]] = {}
+    for module in supplied_modules():
+        for name in suppliers_of(module):
+            found[name] = (*found.get(name, ()), module)
+    return found
 
 
 def scope(key: str) -> tuple[str, ...]:

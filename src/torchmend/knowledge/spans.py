@@ -26,7 +26,8 @@ from torchmend.model.snapshot import Snapshot, triton_for
 from torchmend.model.versions import normalize_name, numbers, public, satisfies, series
 
 OF_A_MODULE = ("package", "module", "name", "attribute")
-LOOKED_UP = (*OF_A_MODULE, "member", "keyword", "model-type")
+OF_A_CALL = ("keyword", "arguments")
+LOOKED_UP = (*OF_A_MODULE, "member", *OF_A_CALL, "model-type")
 _MAX_PACKAGES = 12  # that are read for a class whose name is common
 _MAX_DEPTH = 8
 _MAX_EXCLUSIONS = 6
@@ -71,6 +72,8 @@ def presence(source: Names, fault: Fault) -> Presence:
         having = source.names(fault.module).get(ITSELF, 0)
         return Presence(having, (source.names(parent).get(ITSELF, 0) if parent else -1) & ~having)
     names = names_beside(source, fault)
+    if fault.lack == "arguments":
+        return _taking(names, fault)
     having = names.get(fault.name, 0)
     if fault.lack in ("name", "attribute"):
         having |= source.names(f"{fault.module}.{fault.name}").get(ITSELF, 0)
@@ -82,11 +85,24 @@ def presence(source: Names, fault: Fault) -> Presence:
     return Presence(having, exists & ~having & ~unsure, unsure)
 
 
+def _taking(parameters: Mapping[str, int], fault: Fault) -> Presence:
+    """The releases in which a function takes that many arguments, or does without that one."""
+    exists = parameters.get(ITSELF, 0)
+    if fault.name.isdigit():
+        wanted = int(fault.name) - ("." in fault.module)  # Python counts self
+        named = [releases for name, releases in parameters.items() if name.isidentifier()]
+        bits = (1 << index for index in range(exists.bit_length()))
+        having = sum(bit for bit in bits if sum(bool(bit & each) for each in named) >= wanted)
+    else:
+        having = ~parameters.get(fault.name, exists)
+    return Presence(having & exists, exists & ~having)
+
+
 def names_beside(source: Names, fault: Fault) -> Mapping[str, int]:
     """All the names of what lacks one: a module, a class, a function or the table of models."""
     if fault.lack == "member":
         return _inherited(source, fault.module, class_key("{}"))
-    if fault.lack == "keyword":
+    if fault.lack in OF_A_CALL:
         owner, dot, method = fault.module.partition(".")
         return _inherited(source, owner, function_key("{}" + dot + method))
     return source.names(MODEL_TYPES if fault.lack == "model-type" else fault.module)
@@ -109,7 +125,7 @@ def candidates(snapshot: Snapshot, fault: Fault) -> Iterator[tuple[History, Faul
         yield from ((each, fault) for each in _histories(snapshot, fault, _top(fault.module)))
         return
     owner, dot, method = fault.module.partition(".")
-    key = function_key(owner) if fault.lack == "keyword" and not dot else class_key(owner)
+    key = function_key(owner) if fault.lack in OF_A_CALL and not dot else class_key(owner)
     is_foreign = not packages_with(key)
     bases = [*_named_after(owner), *implied_bases(owner)] if is_foreign else []
     for history in _histories(snapshot, fault, key):
@@ -150,7 +166,7 @@ def _histories(snapshot: Snapshot, fault: Fault, key: str) -> Iterator[History]:
 def is_expected_by(package: str, fault: Fault, seen: Fault) -> bool:
     """Whether it expects of a foreign class what it has given its own base class."""
     # Python names the class that defines a function, so a foreign one has overridden it.
-    overrides = fault.lack == "keyword" and not fault.file
+    overrides = fault.lack in OF_A_CALL and not fault.file
     return (
         (fault.user == package or overrides)
         and seen.module != fault.module
@@ -175,7 +191,10 @@ def span_of(snapshot: Snapshot, fault: Fault) -> Span | None:
         if is_expected_by(history.package, fault, seen):
             span = span_in(history, Presence(found.failing, found.having), installed)
             return span and replace(span, is_expected=True)
-        return span_in(history, found, installed)
+        span = span_in(history, found, installed)
+        # Many a class has a `model` or a `config` that it does not inherit.
+        is_chance = seen.module != fault.module and fault.lack == "member" and "_" not in fault.name
+        return None if span and is_chance and span.direction == ">" else span
     row = removal_of(f"{fault.module}.{fault.name}".rstrip("."))
     if row and row.holds_for(snapshot.version_of(row.package)):
         return Span(row.package, f"<{row.removed_in}", (), None, row.removed_in, "<")

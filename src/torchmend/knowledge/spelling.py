@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from torchmend.knowledge.history import History, packages_with, top_level_modules
+from torchmend.knowledge.imports import supplied_modules, suppliers_of
 from torchmend.knowledge.spans import candidates, names_beside, presence
 from torchmend.model.fault import Fault
 from torchmend.model.snapshot import Snapshot
@@ -15,8 +16,11 @@ _SHORTEST_PACKAGE = 5  # a shorter name is one slip away from too many real ones
 def meant_name(snapshot: Snapshot, fault: Fault) -> str | None:
     """The real name that was probably meant, if no release ever had this one."""
     if fault.lack == "package":
-        known = packages_with(fault.module) or len(fault.module) < _SHORTEST_PACKAGE
-        return None if known else nearest(fault.module, top_level_modules(), most=1)
+        known = packages_with(fault.module) or suppliers_of(fault.module)
+        if known or len(fault.module) < _SHORTEST_PACKAGE:
+            return None
+        listed = (module for module in supplied_modules() if len(module) >= _SHORTEST_WITH_SLIPS[2])
+        return nearest(fault.module, (*top_level_modules(), *listed), most=1)
     real: dict[str, int] = {}
     parent, _, last = fault.module.rpartition(".")
     for history, seen in candidates(snapshot, fault):

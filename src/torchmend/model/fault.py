@@ -9,6 +9,7 @@ from torchmend.model.record import record
 # file: the provider installed the module, but its file is gone;
 # member: a class lacks it; model-type: transformers does not know it;
 # keyword: a function refuses it; version: the user checks a version itself, and refuses it;
+# arguments: a function takes fewer than this number, or demands the one of this name;
 # symbol, library: the loader does not find it; other: the user's code fails in some other way.
 Lack = Literal[
     "package",
@@ -18,6 +19,7 @@ Lack = Literal[
     "attribute",
     "member",
     "keyword",
+    "arguments",
     "model-type",
     "version",
     "symbol",

@@ -52,7 +52,7 @@ def test_signatures_are_complete():
 def test_every_phrase_matches_a_text_made_from_it():
     fields = ("match", "line", "near", "anywhere", "not_line", "not_near", "not_anywhere")
     for text in {text for row in signatures() for name in fields for text in getattr(row, name)}:
-        assert re.match(r"[(/._-]{0,3}[^\W_]", text), f"{text} must start with a word"
+        assert re.match(r"(\{\w+\} )?[(/._-]{0,3}[^\W_]", text), f"{text} must start with a word"
         sample = re.sub(r"\(([^()|]*)[^()]*\)", r"\1", text)
         sample = re.sub(r"#|\{(?:found|wanted|number)\}", "12", sample)
         sample = re.sub(r"\{\w+\}|\.\.\.|\*", "xyz", sample)

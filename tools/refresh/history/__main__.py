@@ -3,7 +3,6 @@
 import argparse
 import gc
 import sys
-from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -27,6 +26,9 @@ PACKAGES = """
     jinja2 starlette torchcodec compressed-tensors optimum spandrel gradio-client gradio
     av faster-whisper anyio fsspec
 """.split()  # noqa: SIM905
+# Research code still asks these for names that went before SINCE.
+LONG_LIVED = "librosa scipy scikit-image scikit-learn torchvision timm pytorch-lightning".split()  # noqa: SIM905
+LONG_AGO = "2018"
 _PACKAGES_AT_ONCE = 4
 
 
@@ -53,12 +55,17 @@ def refresh(package: str, index: str, folder: Path) -> int:
 
 
 def _published(index: str, package: str) -> dict[str, list[Wheel]]:
-    """The wheels of each release since SINCE, and of the last one before."""
-    by_age: dict[bool, list[list[Wheel]]] = defaultdict(list)
+    """The wheels of each release since SINCE, and of the last one, or last ones, before."""
+    recent, last_of_series = [], {}
     for wheels in releases(index, package, "0").values():
         if any(wheel.serves("windows") or wheel.serves("linux") for wheel in wheels):
-            by_age[min(wheel.uploaded or SINCE for wheel in wheels) >= SINCE].append(wheels)
-    return {str(wheels[0].version): wheels for wheels in by_age[False][-1:] + by_age[True]}
+            uploaded = min(wheel.uploaded or SINCE for wheel in wheels)
+            if uploaded >= SINCE:
+                recent.append(wheels)
+            elif uploaded >= LONG_AGO:
+                last_of_series[wheels[0].version.release[:2]] = wheels
+    earlier = list(last_of_series.values())[0 if package in LONG_LIVED else -1 :]
+    return {str(wheels[0].version): wheels for wheels in earlier + recent}
 
 
 def _smallest(wheels: list[Wheel]) -> Wheel:

@@ -11,10 +11,13 @@ from packaging.version import Version
 
 from tools.refresh.history.package import Names
 from torchmend.knowledge.history import INDEX, ITSELF, History
+from torchmend.knowledge.tables import table
 
 # For the size, these are left out: the keywords of private and special functions, the members of
 # Flax and TensorFlow models, and what modules import for their annotations.
 _OWNERS_LEFT_OUT = re.compile(r"(?:^|\.)_(?!_(?:init|new|call)__).*\($|^(?:TF|Flax)[A-Z].*[:(]$")
+# Models bring classes that override the private methods of these.
+_DERIVED_FROM = {base for bases in table("imports")["bases"].values() for base in bases}
 _ANNOTATIONS = (name for name in typing.__all__ if not name.startswith("get_"))
 _NAMES_LEFT_OUT = {*_ANNOTATIONS, "annotations", "__all__"} - {
     "Text",
@@ -48,7 +51,7 @@ def save(folder: Path, package: str, pythons: dict[str, str], names: Names) -> N
 
     lines = [" ".join(f"{version}={pythons[version]}" for _, version in order)]
     for owner, found in sorted(names.items()):
-        if _OWNERS_LEFT_OUT.search(owner):
+        if _OWNERS_LEFT_OUT.search(owner) and owner.partition(".")[0] not in _DERIVED_FROM:
             continue
         groups: dict[int, list[str]] = defaultdict(list, {found[ITSELF]: []})
         for name in sorted(

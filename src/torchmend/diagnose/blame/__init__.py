@@ -12,7 +12,7 @@ def blame(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     """None if the fault says nothing about versions, or too little is known."""
     if fault.user_kind != "distribution" and (verdict := blame_program(snapshot, fault)):
         return verdict
-    if fault.lack in ("other", "keyword", "member") and not fault.provider:
+    if fault.lack in ("other", "keyword", "arguments", "member") and not fault.provider:
         by_history = None if fault.lack == "other" else blame_name(snapshot, fault)
         return by_history or blame_user(snapshot, fault)
     if fault.lack not in ("symbol", "library"):

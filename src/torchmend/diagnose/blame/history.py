@@ -28,6 +28,9 @@ def blame_provider(snapshot: Snapshot, fault: Fault, span: Span, declared: str =
 
 
 def label(fault: Fault) -> str:
+    if fault.lack == "arguments":
+        what = f"with {fault.name} arguments" if fault.name.isdigit() else f"without `{fault.name}`"
+        return f"`{fault.module}` {what}"
     return {
         "package": f"`{fault.module}`",
         "module": f"`{fault.module}`",

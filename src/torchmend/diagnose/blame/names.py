@@ -9,6 +9,7 @@ from torchmend.diagnose.blame.history import blame_provider, label, objector, us
 from torchmend.diagnose.blame.verdict import Verdict, reinstall_fix
 from torchmend.knowledge.history import namesake_of
 from torchmend.knowledge.imports import likely_supplier, suppliers_of
+from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.spans import Span, span_of
 from torchmend.model.environment import Distribution
 from torchmend.model.fault import Fault
@@ -31,7 +32,7 @@ def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     span = span_of(snapshot, fault)
     if span and snapshot.origin != "files":
         return blame_provider(snapshot, fault, span)
-    if fault.lack in ("member", "keyword") and not (span or fault.provider):
+    if fault.lack in ("member", "keyword", "arguments") and not (span or fault.provider):
         return None
     wanted = span.package if span else fault.provider or supplier_of(snapshot, fault)
     if wanted in snapshot.installed:
@@ -157,6 +158,8 @@ def _dependency_missing(
         return Verdict(
             "dependency-missing", title, (wanted, user), Fix(f"Install {wanted}", (goal,))
         )
+    if recipe := recipe_for(fault.module):
+        return Verdict("dependency-missing", title, (user,), Fix(recipe))
     step = f"Look in the instructions of {user} for what supplies {fault.module}."
     fix = Fix(f"Install {fault.module}, or another version of {user}", steps=(step,))
     return Verdict("dependency-missing", title, (user,), fix)

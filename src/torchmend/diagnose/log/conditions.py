@@ -9,8 +9,9 @@ from functools import cached_property
 
 from torchmend.knowledge.history import class_key, packages, packages_with
 from torchmend.knowledge.imports import implied_bases, modules_supplied_by
+from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.signatures import module_owners
-from torchmend.knowledge.spans import OF_A_MODULE, Span, span_of
+from torchmend.knowledge.spans import OF_A_CALL, Span, span_of
 from torchmend.knowledge.spelling import meant_name, nearest
 from torchmend.knowledge.stack import is_stack
 from torchmend.model.fault import Fault
@@ -43,8 +44,7 @@ _MODULE_FILE = re.compile(r"from '?[\w.]+'? \(([^()\n]{0,400}[\\/][^\n]{1,200}?\
 _PUBLISHED_PROGRAM = re.compile(r"comfyui|webui|forge|fooocus|kohya|sd-scripts", re.IGNORECASE)
 _RAISED = re.compile(r"Error\b|Exception")
 _KERNEL = re.compile(r"\b(?:_C|_backend|kernels|\w*_cuda|\w*_ext)\.[\w.]+\(")
-_BARE_KEY = re.compile(r".{1,120}:\s+'[\w.]+'$", re.MULTILINE)  # how a KeyError is printed
-_FOLDER_OF_PLUGINS = re.compile(r"[\\/](?:plugins|extensions|addons|custom_nodes)[\\/]")
+_BARE_KEY = re.compile(r"(?m).{1,120}:\s+(?:\[\w+\]\s+)*'[\w.]+'$")  # how a KeyError is printed
 _SUGGESTED = re.compile(r"Did you mean:? '?(\w+)")
 _EXTENSION_MODULE = re.compile(r"^_?C\b|^_C_|cuda|_ext|_ops|kernel|torch|raster", re.IGNORECASE)
 
@@ -74,6 +74,12 @@ class Occurrence:
             replace(fault, user=name_of(folder), user_kind="plugin") if fault and folder else fault
         )
 
+    @property
+    def is_in_the_users_code(self) -> bool:
+        fault = self.fault
+        is_a_script = fault and fault.file and fault.user_kind == "script"
+        return bool(fault and is_a_script and not _PUBLISHED_PROGRAM.search(fault.file))
+
     @cached_property
     def span(self) -> Span | None:
         return span_of(self.snapshot, self.fault) if self.fault else None
@@ -86,8 +92,8 @@ class Occurrence:
     @cached_property
     def meant(self) -> str | None:
         """The real name of which the missing one is a misspelling."""
-        if not self.fault or self.fault.user_kind == "distribution" or self.span:
-            return None  # a published package has run at least once
+        if not self.fault or self.fault.user_kind != "script" or self.span:
+            return None  # a published package or plug-in has run at least once
         suggested = _SUGGESTED.findall(self.message)
         return meant_name(self.snapshot, self.fault) or nearest(self.fault.name, suggested)
 
@@ -118,8 +124,9 @@ def _came_or_went(seen: Occurrence) -> bool:
         return False
     if span.package in TRITON_DISTRIBUTIONS and (fault.user == "torch" or not fault.file):
         return False  # it is torch that decides which Triton is right
-    # A package that lacks a part of itself is damaged.
-    return fault.user != span.package or fault.lack not in OF_A_MODULE
+    # A package that lacks a part of itself is damaged, or was given an object made elsewhere.
+    is_its_own = fault.user == span.package and not span.is_expected
+    return not is_its_own or fault.lack in (*OF_A_CALL, "model-type")
 
 
 def _lies_in_own_module(seen: Occurrence) -> bool:
@@ -130,9 +137,8 @@ def _lies_in_own_module(seen: Occurrence) -> bool:
 
 
 def _is_asked_of_the_host_by_a_plugin(seen: Occurrence) -> bool:
-    in_a_plugin = seen.frames and _FOLDER_OF_PLUGINS.search(seen.frames[-1].path)
-    of_the_host = _lies_in_own_module(seen) and not _FOLDER_OF_PLUGINS.search(seen.message)
-    return bool(in_a_plugin) and of_the_host
+    of_the_host = _lies_in_own_module(seen) and not plugin_folder(seen.message)
+    return _lies_in_a_plugin(seen) and of_the_host
 
 
 def _lies_in_a_checkout_by_pip(seen: Occurrence) -> bool:
@@ -289,6 +295,25 @@ def _names_an_installed_package(seen: Occurrence) -> bool:
     return is_known_package(seen.values["provider"]) or _raised_by_a_package(seen)
 
 
+def _names_a_folder_of_the_program(seen: Occurrence) -> bool:
+    top = re.escape(seen.values["module"].partition(".")[0])
+    own = (frame.path for frame in seen.frames[-3:] if not frame.package)
+    return any(re.search(rf"(?i)(?:^|[\\/_-]){top}(?:[\\/]|-pack|-main)", path) for path in own)
+
+
+def _lies_in_the_same_plugin(seen: Occurrence) -> bool:
+    asker = plugin_folder(seen.frames[-1].path) if seen.frames else None
+    return bool(asker and re.search(rf"[\\/]{re.escape(name_of(asker))}[\\/]", seen.message))
+
+
+def _is_raised_on_purpose(seen: Occurrence) -> bool:
+    return _raised_by_own_code(seen) and seen.frames[-1].source.startswith(("raise ", "assert "))
+
+
+def _lies_in_a_plugin(seen: Occurrence) -> bool:
+    return bool(seen.frames and plugin_folder(seen.frames[-1].path))
+
+
 def _is_class_of_a_library(seen: Occurrence) -> bool:
     name = seen.fault.module if seen.fault and seen.fault.lack == "member" else ""
     is_known = packages_with(class_key(name)) or any(implied_bases(name))
@@ -328,6 +353,11 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "differs-in-case": lambda seen: seen.values["name"].lower() == seen.values["symbol"].lower(),
     "names-a-part": _names_a_part,
     "of-an-installed-package": _names_an_installed_package,
+    "of-a-folder-of-the-program": _names_a_folder_of_the_program,
+    "of-the-same-plugin": _lies_in_the_same_plugin,
+    "in-a-plugin": _lies_in_a_plugin,
+    "on-purpose": _is_raised_on_purpose,
+    "has-a-recipe": lambda seen: bool(recipe_for(seen.values["module"])),
     "of-a-checked-out-package": _lies_in_a_checkout_by_pip,
     "raised-for-torch": _raised_for_torch,
     "raised-by-provider": _raised_by_provider,

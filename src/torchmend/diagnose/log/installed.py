@@ -26,7 +26,7 @@ def files_have(snapshot: Snapshot, fault: Fault, view: FileView) -> bool | None:
     if snapshot.origin == "files" and fault.lack == "version":
         # That the range is met can be seen; that anyone really demands it cannot.
         return satisfies(snapshot.version_of(fault.provider or ""), fault.name) or None
-    if snapshot.origin != "files" or fault.lack not in LOOKED_UP:
+    if snapshot.origin != "files" or fault.lack not in LOOKED_UP or fault.lack == "arguments":
         return None
     if fault.lack == "package":
         return _has_module(snapshot, fault.module, view)

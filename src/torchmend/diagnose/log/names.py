@@ -10,6 +10,7 @@ from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.conditions import Occurrence
 from torchmend.knowledge.history import history_of, namesake_of
 from torchmend.knowledge.imports import suppliers_of
+from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, holder_of
 from torchmend.knowledge.spelling import new_home
@@ -32,7 +33,9 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
         return replace(finding, title=title, fix=Fix(f"Write {meant}"))
     if finding.code == "dependency-missing" and fault.lack == "package":
         fix = ordinary_install(fault.module)
-        return replace(finding, packages=fix.install, fix=fix) if fix else finding
+        return (
+            replace(finding, packages=fix.install or finding.packages, fix=fix) if fix else finding
+        )
     if finding.code != "package-api-mismatch":
         return finding
     if seen.span and (verdict := blame(snapshot, fault)) and verdict.code == finding.code:
@@ -40,23 +43,31 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
         return replace(finding, title=story(fault, seen.span), packages=verdict.packages, fix=fix)
     if goal := _pinned_by_pip(seen, fault):
         return replace(finding, fix=Fix(f"Install {goal.requirement}, as pip says above", (goal,)))
-    # A published package has run at least once; one's own code may simply be wrong.
-    is_own = fault.user_kind == "script" and bool(fault.file) and _is_undecided(snapshot, fault)
-    if is_own and fault.lack in OF_A_MODULE:
+    if fault.lack in OF_A_MODULE and _is_undecided(snapshot, fault):
+        return _beyond_the_history(finding, seen, fault)
+    return finding
+
+
+def _beyond_the_history(finding: Finding, seen: Occurrence, fault: Fault) -> Finding:
+    """Most often the name is newer than the installed package, and an update costs least."""
+    provider = fault.provider or "the package"
+    user = fault.user if fault.user not in ("", provider) else "the program"
+    fix = Fix(
+        f"Update {provider}. If it is the newest already, it has dropped the name: update {user}, "
+        f"or go back to an older {provider}",
+        steps=(
+            "`python -m pip install -r requirements.txt` gives the version, or the fork, that the "
+            "program names. `torchmend fix --log FILE` searches for a release that has the name.",
+        ),
+    )
+    # Published code has run at least once; one's own may simply be wrong.
+    if seen.is_in_the_users_code:
         title = f"Undecided: {label(fault)} is a mistake in the code, or from another release"
-        fix = Fix(
-            f"Check the name in the documentation of {fault.provider}. If it is right, update "
-            f"{fault.provider}, or let `torchmend fix --log FILE` find the release that has it"
+        fix = replace(
+            fix, steps=(f"Check the name in the documentation of {provider}.", *fix.steps)
         )
         return replace(finding, severity="warning", title=title, fix=fix)
-    if (
-        fault.lack in OF_A_MODULE
-        and _is_undecided(snapshot, fault)
-        and history_of(fault.provider or "")
-    ):
-        summary = f"Try the newest {fault.provider}, or the fork that the program asks for"
-        return replace(finding, fix=replace(finding.fix or Fix(""), summary=summary))
-    return finding
+    return replace(finding, fix=fix)
 
 
 def _pinned_by_pip(seen: Occurrence, fault: Fault) -> Goal | None:
@@ -93,6 +104,8 @@ def _with_demand(finding: Finding, seen: Occurrence) -> Finding:
 
 def ordinary_install(module: str) -> Fix | None:
     """Only a table names the package: anyone can register the name of a module."""
+    if recipe := recipe_for(module):
+        return Fix(recipe)
     package = next(iter(suppliers_of(module)), None) or namesake_of(module)
     if package is None or package in FIXED_BY_TORCH:
         return None

@@ -19,16 +19,21 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
     ("attribute", r"np\.(?P<name>\w+)`? was removed in the (?P<module>NumPy)"),
     ("member", r"\b(?P<module>\w+)'?(?: object)? has no attribute '?(?P<name>\w+)"),
     ("name", r"`(?P<name>\w+)` has been (?:moved|removed).{0,400}?(?P<module>pydantic)"),
+    ("attribute", r"no such (?:callable|class) as (?P<module>\w[\w.]*)\.(?P<name>\w+)"),
     ("name", r"(?P<module>Tokenizer) class (?P<name>\w+) does not exist"),
     ("model-type", r"model type \W?(?P<name>[\w.-]+)\W? but Transformers does"),
     ("member", r"\b(?P<module>\w+)\.__new__\(\) got an unexpected key\w+ \w+ '?(?P<name>\w+)"),
     ("keyword", r"\b(?P<module>\w[\w.]{0,200})\(\) got an unexpected key\w+ \w+ '?(?P<name>\w+)"),
     ("keyword", r"got an unexpected keyword argument '?(?P<name>\w+)"),
+    ("arguments", r"\b(?P<module>\w[\w.]{0,200})\(\) takes .{1,50} but (?P<name>\d\d?) w"),
+    ("arguments", r"\b(?P<module>\w[\w.]{0,200})\(\) missing \d+ required .{1,30}'(?P<name>\w+)"),
     ("symbol", r"undefined symbol: (?P<name>\w+)"),
     ("library", r"(?P<name>[\w.+-]+): cannot open shared object file"),
 )
 # An old transformers only raises a KeyError for a model type that it does not know.
-_UNWORDED_MODEL_TYPE: tuple[Lack, str] = ("model-type", r"^(?:KeyError: )?'(?P<name>[\w-]+)'")
+_UNWORDED_MODEL_TYPE: tuple[Lack, str] = ("model-type", r"^(?:KeyError: )?'(?P<name>[\w-]{5,})'")
+_MODEL_TABLES = re.compile(r"models[\\/]+auto[\\/]|configuration_auto")
+_OF_A_CLASS_OR_FUNCTION = ("member", "keyword", "arguments")
 _IMPLIED_MODULES = {"NumPy": "numpy", "Tokenizer": "transformers"}
 
 
@@ -38,12 +43,12 @@ def fault_of(traceback: Traceback, distribution_of: Suppliers) -> Fault | None:
 
 def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) -> Fault | None:
     """For a message that an application may have printed without its exception or frames."""
-    in_model_table = frames and frames[-1].path.endswith("configuration_auto.py")
+    in_model_table = not frames or _MODEL_TABLES.search(frames[-1].path)
     for lack, pattern in (*_MESSAGES, _UNWORDED_MODEL_TYPE) if in_model_table else _MESSAGES:
         if found := re.search(pattern, message[:1500]):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
             module = _owner(lack, module, frames)
-            is_a_module = module and lack not in ("member", "keyword")
+            is_a_module = module and lack not in _OF_A_CLASS_OR_FUNCTION
             provider = distribution_of(module.partition(".")[0]) if is_a_module else None
             asking = [frame for frame in frames if not (frame.package and frame.only_passes_on)]
             via = _located(frames, distribution_of).via
@@ -56,12 +61,12 @@ def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) 
 def _owner(lack: Lack, module: str, frames: Sequence[Frame]) -> str:
     if lack == "model-type":
         return "transformers"
-    if lack == "keyword" and module == "__init__" and frames:
+    if lack in ("keyword", "arguments") and module == "__init__" and frames:
         # Before 3.10, Python does not name the class; the line that calls it does.
         callers = [frame for frame in frames if not frame.only_passes_on] or frames
         called = re.search(r"\b([A-Z]\w*)\(", callers[-1].source)
         return f"{called[1]}.__init__" if called else module
-    return _IMPLIED_MODULES.get(module, module) if lack not in ("member", "keyword") else module
+    return module if lack in _OF_A_CLASS_OR_FUNCTION else _IMPLIED_MODULES.get(module, module)
 
 
 def last_fault(tracebacks: Sequence[Traceback], distribution_of: Suppliers) -> Fault:
@@ -69,7 +74,8 @@ def last_fault(tracebacks: Sequence[Traceback], distribution_of: Suppliers) -> F
     linked = [each for each in tracebacks if each.chain == tracebacks[-1].chain and each.frames]
     if not linked:
         return Fault("other", "", "", "", user_kind="script")
-    typed = filter(None, (fault_of(each, distribution_of) for each in reversed(linked)))
+    found = filter(None, (fault_of(each, distribution_of) for each in reversed(linked)))
+    typed = (each for each in found if each.lack != "arguments")  # too weak to steer a search
     fault = next(typed, None) or _located(_outermost_first(linked[0]), distribution_of)
     further = (name for each in linked for name in _located(each.frames, distribution_of).via)
     return replace(fault, via=tuple(dict.fromkeys((*fault.via, *further))))

@@ -16,6 +16,7 @@ _WARNING = re.compile(r"(?:Warning\b|\bWARN(?:ING)?\b|\bwarning\b|\bwarn\()(?<!N
 _FAILURE = re.compile(r"error|fatal|fail|killed|exception|cannot|no such|denied", re.IGNORECASE)
 # Triton and others print all of os.environ when a child process fails.
 _VARIABLE = re.compile(r"""(['"][A-Z][A-Z0-9_]{2,60}['"]: ?['"])[^'"]{1,2000}""")
+_STARTS_ANEW = ("File ", "Traceback ", "!!! ", "*** ")
 _MESSAGE_LINES = 8  # how far below its first line the message of an exception may reach
 _WRAPPED_LINES = 2
 _NEAR_LINES = 12
@@ -134,7 +135,7 @@ class Log:
     def _continues(self, line: int) -> bool:
         """Whether a line looks like the rest of the one before, not like a message of its own."""
         text = self.lines[line][:_MAX_REACH] if line < len(self.lines) else ""
-        return bool(text) and ": " not in text and not text.startswith(("File ", "Traceback "))
+        return bool(text) and ": " not in text and not text.startswith(_STARTS_ANEW)
 
     def _positions(self, kind: str) -> list[int]:
         return [hit.start for text in markers(kind) for hit in phrase(text).find(self.whole)]

@@ -30,6 +30,8 @@ _SYMBOLS = {
     ")": ")",
 }
 _NAME = r"\w(?:[\w.+-]{0,300}\w)?(?:\+\+)?"
+_LEADING_NAME = re.compile(r"\{(\w+)\} ")
+_LAST_NAME = re.compile(r"(?<![\w.-])(\w(?:[\w.-]*\w)?)\W{1,12}\Z")
 _NUMBERS = ("found", "wanted", "number")
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 _LETTERS_ONLY = bytes(code if chr(code) in string.ascii_lowercase else 32 for code in range(256))
@@ -64,7 +66,10 @@ class Hit:
 
 class Phrase:
     def __init__(self, text: str) -> None:
-        self._text = text.lower()
+        # A search for a name would start at every word, so a leading one is read backwards.
+        leading = _LEADING_NAME.match(text)
+        self._leading = leading and leading[1]
+        self._text = text[leading.end() if leading else 0 :].lower()
         self._literals = sorted(_literals(_CHOICE.sub("*", self._text)), key=len, reverse=True)
 
     @cached_property
@@ -107,7 +112,10 @@ class Phrase:
                     for name, value in part.groupdict().items()
                     if value
                 }
-                yield Hit(start.start(), found[-1].end(), values)
+                if not self._leading:
+                    yield Hit(start.start(), found[-1].end(), values)
+                elif name := _name_before(searched.text, start.start()):
+                    yield Hit(name.start(), found[-1].end(), values | {self._leading: name[1]})
 
     def _from(self, start: re.Match[str]) -> list[re.Match[str]]:
         found = [start]
@@ -127,6 +135,10 @@ class Phrase:
 
 
 phrase = cache(Phrase)
+
+
+def _name_before(text: str, position: int) -> re.Match[str] | None:
+    return _LAST_NAME.search(text, max(0, position - 120), position)
 
 
 def _squash(text: str) -> str:

@@ -9,7 +9,8 @@ from torchmend.observe.text.log import Log
 from torchmend.observe.text.tracebacks import Traceback
 
 _FOLDER = re.compile(
-    r"(.*[\\/](?:custom_nodes|extensions(?:-builtin)?|addons)[\\/]+(?:user_default[\\/]+)?[^\\/]+)"
+    r"((?:.*[\\/])?(?:custom_nodes|extensions(?:-builtin)?|addons|plugins)[\\/]+"
+    r"(?:user_default[\\/]+)?[^\\/]+)"
 )
 _MAX_LINE = 2000
 _MESSAGE_LINES = 40  # between an exception's first line and the report that repeats it

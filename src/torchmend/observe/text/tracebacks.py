@@ -11,6 +11,7 @@ _FRAME = re.compile(
       | File\ (?P<bare>[^"\n]{1,500}?\.py):\d
       | \[?(?P<leading>(?:[A-Za-z]:|[~/.]|\w{1,40}/)[^:"]{1,500}?\.py)
         (?:\]\([^)]{0,600}\))?(?::\d+:?)?\ in\b
+      | "?(?P<cut>[^"]{1,500}\.py)",\ line\ \d
       | (?P<cell>Cell\ In ?\[|<ipython-input)
     )""",
     re.VERBOSE,
@@ -24,8 +25,9 @@ _EXCEPTION = re.compile(
 _TOP_LEVEL = re.compile(r"\bin(?: <module>(?:\(\))?)?$|\.py:\d+$")
 _LINK = re.compile(r"During handling of the above|The above exception was the direct cause")
 _INSTALLED = re.compile(
-    r"(?:site|dist)-packages(?:[\\/]+(?:[\w.+-]{1,100}\.egg[\\/]+)?|(?=_))([A-Za-z_]\w{0,80})"
+    r"(?:(?:site|dist)-packages|python_dependencies)(?:[\\/]+(?:[\w.+-]{1,100}\.egg[\\/]+)?|(?=_))([A-Za-z_]\w{0,80})"
 )
+_CYTHON = re.compile(r"(?!src\b)(\w+)[\\/][\w\\/]+\.pyx$")
 _STANDARD_LIBRARY = re.compile(r"^<frozen|[\\/]lib[\\/]+(?:python[\d.]+[\\/])?[\w\\/]+\.py$", re.I)
 _BYSTANDERS = re.compile(r"pip|setuptools\w*|IPython|ipykernel|wrapt|_pytest")
 _HOOKS = ("__getattr__", "__getattribute__", "getattr")  # Markdown eats the underscores
@@ -43,7 +45,8 @@ class Frame:
 
     @property
     def package(self) -> str | None:
-        return package_in(self.path)
+        compiled = _CYTHON.match(self.path)
+        return compiled[1] if compiled else package_in(self.path)
 
     @property
     def party(self) -> str | None:
