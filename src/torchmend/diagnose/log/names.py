@@ -43,7 +43,8 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
         return replace(finding, title=story(fault, seen.span), packages=verdict.packages, fix=fix)
     if goal := _pinned_by_pip(seen, fault):
         return replace(finding, fix=Fix(f"Install {goal.requirement}, as pip says above", (goal,)))
-    if fault.lack in OF_A_MODULE and _is_undecided(snapshot, fault):
+    files_decide = fault.user in snapshot.installed and snapshot.origin == "files"
+    if fault.lack in OF_A_MODULE and not files_decide and _is_undecided(snapshot, fault):
         return _beyond_the_history(finding, seen, fault)
     return finding
 
