@@ -12,6 +12,11 @@ class Recipe:
 
 
 def recipe_for(module: str) -> str | None:
+    found = (row.how for row in rows("recipes", "recipe", Recipe) if module in row.modules)
+    return from_its_repository(module) or next((how.format(module=module) for how in found), None)
+
+
+def from_its_repository(module: str) -> str | None:
     if repository := table("recipes")["compiled"]["repositories"].get(module):
         return (
             f"Install the {module} wheel that the program's authors made for your torch, or "
@@ -20,5 +25,4 @@ def recipe_for(module: str) -> str | None:
     if repository := table("recipes")["plain"]["repositories"].get(module):
         address = f"git+https://github.com/{repository}"
         return f"Install {module} from its authors' repository: `python -m pip install {address}`"
-    found = (row.how for row in rows("recipes", "recipe", Recipe) if module in row.modules)
-    return next((how.format(module=module) for how in found), None)
+    return None

@@ -24,7 +24,10 @@ PACKAGES = """
     pytorch-lightning torchmetrics librosa scikit-image scikit-learn matplotlib moviepy imageio
     mediapipe albumentations albucore gguf open-clip-torch onnx ml-dtypes httpx urllib3 packaging
     jinja2 starlette torchcodec compressed-tensors optimum spandrel gradio-client gradio
-    av faster-whisper anyio fsspec
+    av faster-whisper anyio fsspec ultralytics supervision insightface trimesh whisperx
+    pyannote-audio mmengine controlnet-aux optimum-quanto face-alignment
+    rembg mmgp comfy-kitchen fastapi aiohttp websockets werkzeug markupsafe click typer
+    pydantic-core pypdfium2 yapf soundfile
 """.split()  # noqa: SIM905
 # Research code still asks these for names that went before SINCE.
 LONG_LIVED = "librosa scipy scikit-image scikit-learn torchvision timm pytorch-lightning".split()  # noqa: SIM905

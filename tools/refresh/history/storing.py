@@ -10,12 +10,14 @@ from pathlib import Path
 from packaging.version import Version
 
 from tools.refresh.history.package import Names
-from torchmend.knowledge.history import INDEX, ITSELF, History
+from torchmend.knowledge.history import BASE, INDEX, ITSELF, History, class_key
 from torchmend.knowledge.tables import table
 
 # For the size, these are left out: the keywords of private and special functions, the members of
 # Flax and TensorFlow models, and what modules import for their annotations.
 _OWNERS_LEFT_OUT = re.compile(r"(?:^|\.)_(?!_(?:init|new|call)__).*\($|^(?:TF|Flax)[A-Z].*[:(]$")
+# So are the members and keywords of what only these modules hold.
+_PRIVATE = re.compile(r"(?:^|\.)(?:_(?!C\b)|tests?\b|testing\b|examples?\b)")
 # Models bring classes that override the private methods of these.
 _DERIVED_FROM = {base for bases in table("imports")["bases"].values() for base in bases}
 _ANNOTATIONS = (name for name in typing.__all__ if not name.startswith("get_"))
@@ -50,8 +52,12 @@ def save(folder: Path, package: str, pythons: dict[str, str], names: Names) -> N
         return ",".join(f"{start}-{end if end < len(bits) else ''}" for start, end in runs)
 
     lines = [" ".join(f"{version}={pythons[version]}" for _, version in order)]
+    public = _public_names(names)
     for owner, found in sorted(names.items()):
-        if _OWNERS_LEFT_OUT.search(owner) and owner.partition(".")[0] not in _DERIVED_FROM:
+        outermost = re.split(r"[.:(]", owner)[0]
+        if _OWNERS_LEFT_OUT.search(owner) and outermost not in _DERIVED_FROM:
+            continue
+        if owner[-1] in ":(" and outermost not in public:
             continue
         groups: dict[int, list[str]] = defaultdict(list, {found[ITSELF]: []})
         for name in sorted(
@@ -60,6 +66,19 @@ def save(folder: Path, package: str, pythons: dict[str, str], names: Names) -> N
             groups[found[name]].append(name)
         lines.append("\t".join([owner, *(" ".join([spans(r), *g]) for r, g in groups.items())]))
     _write(folder / f"{package}.xz", lines)
+
+
+def _public_names(names: Names) -> set[str]:
+    """What the public modules hold, with the base classes of that."""
+    modules = (owner for owner in names if owner[-1] not in ":(")
+    waiting = [name for each in modules if not _PRIVATE.search(each) for name in names[each]]
+    public: set[str] = set()
+    while waiting:
+        if (name := waiting.pop()) not in public:
+            public.add(name)
+            members = names.get(class_key(name), ())
+            waiting += [member[1:] for member in members if member.startswith(BASE)]
+    return public
 
 
 def _is_inner(owner: str) -> bool:

@@ -97,7 +97,17 @@ def _fix(snapshot: Snapshot, fault: Fault, span: Span) -> Fix:
         step = f"{other} if you can. That is better: other packages may need a new {span.package}."
     else:
         step = f"If {span.package} must stay as it is: {other[0].lower()}{other[1:]}."
-    return Fix(install, (goal,), (step,), commands)
+    return Fix(install, (goal,), (step, *_if_mixed(snapshot, fault, span)), commands)
+
+
+def _if_mixed(snapshot: Snapshot, fault: Fault, span: Span) -> tuple[str, ...]:
+    """Without frames or a version, a log does not show that the package did not ask itself."""
+    if fault.file or snapshot.version_of(span.package):
+        return ()
+    return (
+        f"If you have such a {span.package} already, two of its versions are mixed: restart the "
+        f"program or notebook, and if it stays, reinstall {span.package}.",
+    )
 
 
 def _obstacle(snapshot: Snapshot, fault: Fault, span: Span) -> str | None:

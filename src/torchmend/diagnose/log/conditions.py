@@ -7,8 +7,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 
-from torchmend.knowledge.history import class_key, packages, packages_with
-from torchmend.knowledge.imports import implied_bases, modules_supplied_by
+from torchmend.knowledge.history import (
+    class_key,
+    function_key,
+    namesake_of,
+    packages,
+    packages_with,
+)
+from torchmend.knowledge.imports import modules_supplied_by, suppliers_of
 from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.signatures import module_owners
 from torchmend.knowledge.spans import OF_A_CALL, Span, span_of
@@ -27,6 +33,7 @@ from torchmend.observe.text.tracebacks import Frame
 
 # MAX_PATH is 260, a folder may have only 248, and people shorten their user name in a paste.
 _LONG_PATH = 235
+_SHORT_PASTE = 6  # lines
 _PATH = re.compile(r"(?:[A-Za-z]:|[\w.])[\\/][^'\"\n]{1,600}")
 _NON_ASCII_FOLDER = re.compile(
     r"[\\/][^\\/'\"\s:]{0,60}(?:[^\x00-\x7f]|\\x[89a-f][\da-f]|\?\?)[^\\/'\":]{0,60}[\\/]"
@@ -40,11 +47,12 @@ _BUILDS_C = re.compile(r"(?:build|windows_utils|driver|cache)\.py$")
 _BASIC_LIBRARIES = ("torch", "torchvision", "numpy", "pandas", "PIL", "einops")
 _CALLS_THROUGH = re.compile(r"torch[\\/].*(?:modules[\\/]+module|_contextlib)\.py")
 _COMFY_CORE = re.compile(r"(?i:comfyui)[\\/]+comfy[\\/]")
-_MODULE_FILE = re.compile(r"from '?[\w.]+'? \(([^()\n]{0,400}[\\/][^\n]{1,200}?\.py)\)")
+_MODULE_FILE = re.compile(r"from '?[\w.]+'?\s\(([^()\n]{0,400}[\\/][^\n]{1,200}?\.py)\)")
 _PUBLISHED_PROGRAM = re.compile(r"comfyui|webui|forge|fooocus|kohya|sd-scripts", re.IGNORECASE)
 _RAISED = re.compile(r"Error\b|Exception")
 _KERNEL = re.compile(r"\b(?:_C|_backend|kernels|\w*_cuda|\w*_ext)\.[\w.]+\(")
 _BARE_KEY = re.compile(r"(?m).{1,120}:\s+(?:\[\w+\]\s+)*'[\w.]+'$")  # how a KeyError is printed
+_ABSENT_SOURCE = re.compile(r"directory: '[^']{1,500}\.py'")
 _SUGGESTED = re.compile(r"Did you mean:? '?(\w+)")
 _EXTENSION_MODULE = re.compile(r"^_?C\b|^_C_|cuda|_ext|_ops|kernel|torch|raster", re.IGNORECASE)
 
@@ -85,6 +93,15 @@ class Occurrence:
         return span_of(self.snapshot, self.fault) if self.fault else None
 
     @cached_property
+    def maker(self) -> str | None:
+        """The one library that has a class or function of the name that the message gives."""
+        owner = self.fault.module.partition(".")[0] if self.fault else ""
+        found = packages_with(class_key(owner)) or packages_with(function_key(owner))
+        # "Module" or "load" says nothing about whose it is.
+        is_distinct = sum(map(str.isupper, owner)) > 1 or "_" in owner.strip("_")
+        return found[0] if len(found) == 1 and is_distinct else None
+
+    @cached_property
     def demand(self) -> Goal | None:
         known = (pair for pair in demands_in(self.message) if is_known_package(pair[0]))
         return next((Goal("install", *pair) for pair in known), None)
@@ -107,6 +124,10 @@ def is_known_package(name: str) -> bool:
     """A name from a log must not become advice to install whatever bears it."""
     listed = name in module_owners().values() or name in packages() or modules_supplied_by(name)
     return is_stack(name) or bool(listed)
+
+
+def _is_a_known_module(name: str) -> bool:
+    return name in sys.stdlib_module_names or bool(suppliers_of(name) or namesake_of(name))
 
 
 def _is_the_plugins_own(seen: Occurrence) -> bool:
@@ -203,6 +224,11 @@ def _raised_by_own_code(seen: Occurrence) -> bool:
     return not any("importlib" in frame.path for frame in seen.frames[-3:])
 
 
+def _imported_by_own_code(seen: Occurrence) -> bool:
+    """A paste may stop at a frame of the program that only leads to the failure."""
+    return _raised_by_own_code(seen) and not seen.frames[-1].path.endswith("execution.py")
+
+
 def _raised_by_a_package(seen: Occurrence) -> bool:
     return bool(seen.frames and seen.frames[-1].package)
 
@@ -286,8 +312,10 @@ def _lies_between_comfyui_and_a_node(seen: Occurrence) -> bool:
 
 def _asks_for_a_package(seen: Occurrence) -> bool:
     """In a warning, such advice is about an extra that the program does without."""
-    is_raised = _RAISED.search(seen.message) or seen.log.traceback_at(seen.position)
-    return bool(is_raised) and is_known_package(seen.values["provider"])
+    log, position = seen.log, seen.position
+    is_all = len(log.lines) <= _SHORT_PASTE and not (log.tracebacks or log.is_warning(position))
+    is_raised = _RAISED.search(seen.message) or log.traceback_at(position)
+    return bool(is_raised or is_all) and is_known_package(seen.values["provider"])
 
 
 def _names_an_installed_package(seen: Occurrence) -> bool:
@@ -311,14 +339,22 @@ def _is_raised_on_purpose(seen: Occurrence) -> bool:
 
 
 def _lies_in_a_plugin(seen: Occurrence) -> bool:
-    return bool(seen.frames and plugin_folder(seen.frames[-1].path))
+    asking = [frame for frame in seen.frames if not (frame.package and frame.only_passes_on)]
+    return bool(asking and plugin_folder(asking[-1].path))
 
 
-def _is_class_of_a_library(seen: Occurrence) -> bool:
-    name = seen.fault.module if seen.fault and seen.fault.lack == "member" else ""
-    is_known = packages_with(class_key(name)) or any(implied_bases(name))
-    # "Module" or "Tensor" says nothing about whose it is.
-    return bool(is_known) and sum(map(str.isupper, name)) > 1 and not seen.frames
+def _lies_in_another_plugin(seen: Occurrence) -> bool:
+    place = _MODULE_FILE.search(seen.message)
+    is_bare = bool(place and plugin_folder(place[1])) and "." not in seen.values["module"]
+    return is_bare and _lies_in_a_plugin(seen) and not _lies_in_the_same_plugin(seen)
+
+
+def _is_no_librarys_call(seen: Occurrence) -> bool:
+    """Whether a method or an inner function refuses a call, and no known library has it."""
+    owner, dot, method = (seen.fault.module if seen.fault else "").partition(".")
+    is_private = re.match(r"_[a-z]", method) or (seen.fault and seen.fault.name.startswith("_"))
+    is_foreign = dot and not packages_with(class_key(owner)) and not is_private
+    return not seen.frames and bool(is_foreign or "<locals>" in seen.message)
 
 
 def _lies_in_a_models_own_code(seen: Occurrence) -> bool:
@@ -355,6 +391,7 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "of-an-installed-package": _names_an_installed_package,
     "of-a-folder-of-the-program": _names_a_folder_of_the_program,
     "of-the-same-plugin": _lies_in_the_same_plugin,
+    "of-another-plugin": _lies_in_another_plugin,
     "in-a-plugin": _lies_in_a_plugin,
     "on-purpose": _is_raised_on_purpose,
     "has-a-recipe": lambda seen: bool(recipe_for(seen.values["module"])),
@@ -367,18 +404,20 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "demands-a-range": lambda seen: bool(seen.demand),
     "plugins-own-module": _is_the_plugins_own,
     "plugin-asks-its-host": _is_asked_of_the_host_by_a_plugin,
+    "names-a-module": lambda seen: _is_a_known_module(seen.values["name"]),
     "misspelt": lambda seen: bool(seen.meant),
     "own-module": _lies_in_own_module,
     "part-of-a-known-package": lambda seen: _names_a_part(seen) and _names_a_known_package(seen),
-    "not-raised-by-own-code": lambda seen: not (_raised_by_own_code(seen) and seen.span),
+    "not-raised-by-own-code": lambda seen: not (_imported_by_own_code(seen) and seen.span),
     "outside-any-package": lambda seen: not _raised_by_a_package(seen),
     "raised-by-a-published-program": _is_raised_by_a_published_program,
     "one-package-loads-another": _is_between_packages_as_they_load,
     "asks-for-a-package": _asks_for_a_package,
-    "class-of-a-library": _is_class_of_a_library,
+    "call-of-no-library": _is_no_librarys_call,
     "in-a-models-own-code": _lies_in_a_models_own_code,
     "calls-its-own-kernel": _calls_its_own_kernel,
     "prints-only-a-key": lambda seen: bool(_BARE_KEY.match(seen.log.whole.text, seen.position)),
+    "lacks-a-source-file": lambda seen: bool(_ABSENT_SOURCE.search(seen.message)),
     "no-frames": lambda seen: not seen.frames,
     "raised-by-a-package": _raised_by_a_package,
     "torch-extension": _is_torch_extension,

@@ -11,6 +11,7 @@ from torchmend.diagnose.log.conditions import (
     distribution_of,
     is_known_package,
 )
+from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.signatures import Signature, module_owners
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot
@@ -20,7 +21,10 @@ from torchmend.observe.text.tracebacks import package_in
 
 _HITS_AT_EACH_END = 12
 _MAX_HITS = 500
-_FOLDER_OF_A_BINARY = re.compile(r"[\\/](\w{1,40})[\\/](?:lib[\\/])?[\w.-]{1,80}\.(?:so|pyd)\b")
+# The folder and the name of a compiled module.
+_BINARY = re.compile(
+    r"(?:[\\/](\w{1,40})[\\/](?:lib[\\/])?|\b)(\w{1,60})[\w.-]{0,60}\.(?:so|pyd)\b"
+)
 _LOADER_FRAMES = re.compile(r"torch[\\/]*_?(?:ops|library|classes)\b")
 
 
@@ -111,7 +115,10 @@ def _parties(hit: Hit, log: Log) -> dict[str, str]:
     module = hit.values.get("module") or hit.values.get("package", "")
     provider = distribution_of(module)
     message = log.whole.text[first : hit.end]
-    shortened = filter(is_known_package, _FOLDER_OF_A_BINARY.findall(message))
+    names = (name for found in _BINARY.findall(message) for name in found if name)
+    shortened = (
+        name for name in names if is_known_package(distribution_of(name)) or recipe_for(name)
+    )
     in_message = package_in(message) or next(shortened, None)
     known = module_owners().get(module.lower().strip("_"))
     parties = {

@@ -10,7 +10,7 @@ from torchmend.diagnose.commands import torchmend_command
 from torchmend.diagnose.log.conditions import Occurrence
 from torchmend.knowledge.history import history_of, namesake_of
 from torchmend.knowledge.imports import suppliers_of
-from torchmend.knowledge.recipes import recipe_for
+from torchmend.knowledge.recipes import from_its_repository, recipe_for
 from torchmend.knowledge.sources import prebuilt_package
 from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, holder_of
 from torchmend.knowledge.spelling import new_home
@@ -21,6 +21,13 @@ from torchmend.model.versions import normalize_name, satisfies
 
 _IMPORTED = re.compile(r"from [\w.]+ import \(? ?(\w+)")
 _UNMET = re.compile(r" requires ([\w.-]{1,60})([<>=!~][\d.*,<>=!~]{1,60}), but you have ")
+_ALL_REQUIREMENTS = (
+    "If the program has a list, install all of it: `python -m pip install -r requirements.txt`."
+)
+_AS_THE_PROGRAM_NAMES = (
+    "`python -m pip install -r requirements.txt` gives the version, or the fork, that the program "
+    "names."
+)
 
 
 def with_history(finding: Finding, seen: Occurrence) -> Finding:
@@ -33,6 +40,8 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
         return replace(finding, title=title, fix=Fix(f"Write {meant}"))
     if finding.code == "dependency-missing" and fault.lack == "package":
         fix = ordinary_install(fault.module)
+        if fix and fault.user_kind != "distribution":
+            fix = replace(fix, steps=(*fix.steps, _ALL_REQUIREMENTS))
         return (
             replace(finding, packages=fix.install or finding.packages, fix=fix) if fix else finding
         )
@@ -46,19 +55,32 @@ def with_history(finding: Finding, seen: Occurrence) -> Finding:
     files_decide = fault.user in snapshot.installed and snapshot.origin == "files"
     if fault.lack in OF_A_MODULE and not files_decide and _is_undecided(snapshot, fault):
         return _beyond_the_history(finding, seen, fault)
+    if not fault.file and fault.lack not in OF_A_MODULE and (maker := seen.maker):
+        fix = Fix(
+            f"`{fault.module.partition('.')[0]}` is a name of {maker}. Update {maker}; if it is "
+            f"the newest, go back to an older {maker}, or update the program or node that calls it",
+            steps=(_AS_THE_PROGRAM_NAMES,),
+        )
+        return replace(finding, packages=(maker,), fix=fix)
     return finding
 
 
 def _beyond_the_history(finding: Finding, seen: Occurrence, fault: Fault) -> Finding:
     """Most often the name is newer than the installed package, and an update costs least."""
-    provider = fault.provider or "the package"
+    top = fault.module.partition(".")[0]
+    provider = next(iter(suppliers_of(top)), fault.provider) or "the package"
+    if recipe := from_its_repository(top):
+        return replace(
+            finding, fix=Fix(f"Uninstall {provider}. {recipe}", steps=(_AS_THE_PROGRAM_NAMES,))
+        )
     user = fault.user if fault.user not in ("", provider) else "the program"
     fix = Fix(
         f"Update {provider}. If it is the newest already, it has dropped the name: update {user}, "
         f"or go back to an older {provider}",
         steps=(
-            "`python -m pip install -r requirements.txt` gives the version, or the fork, that the "
-            "program names. `torchmend fix --log FILE` searches for a release that has the name.",
+            _AS_THE_PROGRAM_NAMES,
+            f"If no release has it, install {provider} from its git repository.",
+            "`torchmend fix --log FILE` searches for a release that has the name.",
         ),
     )
     # Published code has run at least once; one's own may simply be wrong.

@@ -21,8 +21,8 @@ _FORMS = (
     ("=={number}", rf"version of {_NAME}\b.{{1,40}}? version {_NUMBER} is (?:needed|required)"),
 )
 _SPOKEN_NAMES = {"pytorch": "torch", "flash-attention": "flash-attn", "pyav": "av"}
-_LISTED = re.compile(r"[\[(](\d+), (\d+), (\d+)[\])]")
-_WHAT_IS_THERE = re.compile(r"(?:found|have|has|got|is|installed:?) `?$")
+_LISTED = re.compile(r"[\[(](\d+), (\d+), (\d+)(?:, 0){0,3}[\])]")
+_WHAT_IS_THERE = re.compile(r"(?:found|have|has|got|is|installed:?|yet in) `?$")
 
 
 def demands_in(message: str) -> list[tuple[str, str]]:

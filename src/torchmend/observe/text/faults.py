@@ -13,8 +13,10 @@ Suppliers = Callable[[str], str | None]
 _MESSAGES: tuple[tuple[Lack, str], ...] = (
     ("module", r"No module named '?(?P<module>\w+\.[\w.]+)"),
     ("package", r"No module named '?(?P<module>\w+)"),
-    ("name", r"cannot import name '?(?P<name>\w+)'? from '?(?P<module>\w[\w.]*)"),
+    ("name", r"[Cc]annot import name '?(?P<name>\w+)'? from '?(?P<module>\w[\w.]*)"),
+    ("name", r"[Cc]annot import name '?(?P<name>\w+)"),
     ("attribute", r"[Mm]odule '?(?P<module>\w[\w.]*)'? has no attribute '?(?P<name>\w+)"),
+    ("attribute", r"'(?P<module>[a-z]\w*\.[a-z_.]+)' has no attribute '?(?P<name>\w+)"),
     ("attribute", r"Can't get attribute '(?P<name>\w+)' on <module '(?P<module>\w[\w.]*)"),
     ("attribute", r"np\.(?P<name>\w+)`? was removed in the (?P<module>NumPy)"),
     ("member", r"\b(?P<module>\w+)'?(?: object)? has no attribute '?(?P<name>\w+)"),
@@ -61,6 +63,9 @@ def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) 
 def _owner(lack: Lack, module: str, frames: Sequence[Frame]) -> str:
     if lack == "model-type":
         return "transformers"
+    if lack == "name" and not module:  # before 3.7, only the line that imports names it
+        imported = re.match(r"from (\w[\w.]*) import", frames[-1].source) if frames else None
+        return imported[1] if imported else ""
     if lack in ("keyword", "arguments") and module == "__init__" and frames:
         # Before 3.10, Python does not name the class; the line that calls it does.
         callers = [frame for frame in frames if not frame.only_passes_on] or frames
