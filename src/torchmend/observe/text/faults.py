@@ -45,9 +45,10 @@ def fault_of(traceback: Traceback, distribution_of: Suppliers) -> Fault | None:
 
 def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) -> Fault | None:
     """For a message that an application may have printed without its exception or frames."""
+    message = " ".join(message[:1500].split())
     in_model_table = not frames or _MODEL_TABLES.search(frames[-1].path)
     for lack, pattern in (*_MESSAGES, _UNWORDED_MODEL_TYPE) if in_model_table else _MESSAGES:
-        if found := re.search(pattern, message[:1500]):
+        if found := re.search(pattern, message):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
             module = _owner(lack, module, frames)
             is_a_module = module and lack not in _OF_A_CLASS_OR_FUNCTION
