@@ -61,6 +61,19 @@ def test_a_later_run_reads_only_new_releases_and_gives_the_same(generate):
     assert added == generate(folder="anew")
 
 
+def test_a_private_class_keeps_its_members_only_if_a_public_one_rests_on_it(generate, tmp_path):
+    files = {
+        "kit/__init__.py": "from kit._core import Tool",
+        "kit/_core.py": "class Base:\n def grip(self): pass\nclass Tool(Base): pass\n"
+        "class Helper:\n def assist(self): pass",
+    }
+    generate.server.publish(wheel(tmp_path, "kit", "3.0", files))
+    history = History("kit", generate())
+    assert presence(history, Fault("member", "Tool", "grip", "")).having
+    assert presence(history, Fault("name", "kit._core", "Helper", "")).having
+    assert not history.names("Helper:")
+
+
 def test_the_shipped_history_is_whole_and_within_its_size():
     assert sorted(packages()) == sorted(PACKAGES)
     assert sum(path.stat().st_size for path in DATA.iterdir()) < 4_000_000

@@ -315,3 +315,67 @@ def test_a_remark_before_an_ordinary_failure_is_not_blamed_for_it(line):
 def test_utf_16_that_a_console_spaced_out_is_read():
     message = "LoadLibrary failed with error 126 when trying to load onnxruntime_providers_cuda.dll"
     assert codes(" ".join(message))[0] == "cuda-library-missing"
+
+
+@pytest.mark.parametrize(
+    "notice",
+    [
+        "The folder out/images does not exist, and is made now",
+        "Model not found in the cache, downloading it",
+        "WARNING: read timed out, trying again",
+    ],
+)
+def test_a_notice_does_not_excuse_an_unknown_exception(notice):
+    raised = '  File "{L}/kit/loader.py", line 3, in load\nOSError: the quux is stuck'
+    diagnosis = explain(written_out(f"{notice}\nTraceback (most recent call last):\n{raised}"))
+    assert not is_recognised(diagnosis)
+
+
+@pytest.mark.parametrize(
+    ("log", "wanted"),
+    [
+        ("decord is not installed, please install decord to read videos", ("decord",)),
+        ("WARNING: decord is not installed, please install decord to read videos", None),
+        ("evil-kit is not installed, please install evil-kit to read videos", None),
+    ],
+)
+def test_a_bare_request_for_a_package_counts_if_it_is_known_and_no_warning(log, wanted):
+    assert [finding.fix.install for finding in explain(log).findings] == [wanted] * bool(wanted)
+
+
+def test_a_folder_named_packages_is_no_site_packages():
+    place = r"D:\Matrix\Packages\ComfyUI\comfy\utils.py"
+    log = f"ImportError: cannot import name 'tiled' from 'comfy.utils' ({place})"
+    assert first(log).code == "app-version-mismatch"
+
+
+@pytest.mark.parametrize(
+    ("place", "code"),
+    [
+        ("/ui/custom_nodes/other/util.py", "module-shadowed"),
+        ("/ui/custom_nodes/depth/util.py", "app-version-mismatch"),
+    ],
+)
+def test_a_plugin_is_given_the_file_of_another_or_its_own(place, code):
+    asking = '  File "/ui/custom_nodes/depth/net.py", line 2, in <module>\n    from util import f\n'
+    assert first(f"{asking}ImportError: cannot import name 'f' from 'util' ({place})").code == code
+
+
+@pytest.mark.parametrize(
+    ("file", "code"), [("tool/run.py", "broken-install"), ("models/net.pth", "not-environment")]
+)
+def test_a_plugin_lacks_a_source_file_or_a_model(file, code):
+    absent = f"No such file or directory: '/ui/custom_nodes/upscale/{file}'"
+    assert first(f"FileNotFoundError: [Errno 2] {absent}").code == code
+
+
+@pytest.mark.parametrize(
+    ("binary", "package"),
+    [
+        ("flash_attn_2_cuda.cpython-311-x86_64-linux-gnu.so", "flash-attn"),
+        ("/work/sam2/_C.so", "sam2"),
+    ],
+)
+def test_a_compiled_module_outside_site_packages_names_its_package(binary, package):
+    finding = first(f"ImportError: {binary}: undefined symbol: _ZN3c104cuda9SetDeviceEi")
+    assert finding.packages[0] == package

@@ -202,3 +202,58 @@ def test_check_goes_to_the_release_with_the_name_if_the_others_let_it(
     add(env, "other", "", requires=[others_want])
     found = [each for each in check(env.python).errors if each.code == "package-api-mismatch"]
     assert [finding.fix.install for finding in found] == [(wanted,)]
+
+
+def test_a_call_with_one_more_argument_gives_the_releases_that_take_it():
+    # transformers 4.56 dropped the parameter `device`.
+    message = "TypeError: GenerationMixin._prepare_cache_for_generation() takes 6 positional "
+    assert first(f"{message}arguments but 7 were given").fix.install[0].endswith("<4.56")
+    assert first(f"{message}arguments but 19 were given").fix.install == ()
+
+
+@pytest.mark.parametrize(
+    ("log", "wanted"),
+    [
+        (
+            '  File "/ui/custom_nodes/flux/nodes.py", line 2, in <module>\n'
+            "    from diffusers import (\nImportError: cannot import name 'FluxPipeline'",
+            "diffusers>=0.30",
+        ),
+        (NO_PROFILE.replace("argument ", "argument\n"), "accelerate<1"),
+        ("'torch.nn' has no attribute 'RMSNorm'", "torch>=2.4"),
+        ("cannot import name 'compare_ssim' from 'skimage.measure'", "scikit-image<0.18"),
+    ],
+)
+def test_a_cut_or_wrapped_message_and_a_name_from_before_2022_give_a_range(log, wanted):
+    assert first(log).fix.install == (wanted,)
+
+
+def test_mixed_versions_are_thought_of_only_where_the_log_does_not_show_who_asks():
+    bare, framed = (first(log).fix.steps for log in (CACHED_DOWNLOAD, SCRIPT + CACHED_DOWNLOAD))
+    assert any("reinstall huggingface-hub" in step for step in bare)
+    assert not any("reinstall" in step for step in framed)
+
+
+def test_the_version_that_is_refused_is_not_the_one_to_install():
+    refusal = "ValueError: Gemma is not supported yet in `transformers==4.57.6`. Please update it."
+    assert first(refusal).fix.install == ()
+
+
+def test_a_class_that_one_library_has_names_that_library():
+    finding = first("AttributeError: 'FasterWhisperPipeline' object has no attribute 'progress'")
+    assert (finding.packages, finding.fix.install) == (("whisperx",), ())
+    assert first("AttributeError: 'Module' object has no attribute 'progress'").packages == ()
+
+
+@pytest.mark.parametrize(
+    ("module", "advice"),
+    [
+        ("pytorch3d", "facebookresearch/pytorch3d"),
+        ("clip", "openai/CLIP"),
+        ("cupy", "cupy-cuda12x"),
+    ],
+)
+def test_a_module_that_pip_supplies_wrongly_gets_its_recipe(module, advice):
+    fix = first(f"{SCRIPT}ModuleNotFoundError: No module named '{module}'").fix
+    assert advice in fix.summary
+    assert fix.install == ()

@@ -3,31 +3,26 @@
 import itertools
 import re
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Callable
 
+from torchmend.diagnose.log.occurrence import (
+    PUBLISHED_PROGRAM,
+    Occurrence,
+    distribution_of,
+    is_known_package,
+)
 from torchmend.knowledge.history import (
     class_key,
-    function_key,
     namesake_of,
-    packages,
     packages_with,
 )
-from torchmend.knowledge.imports import modules_supplied_by, suppliers_of
+from torchmend.knowledge.imports import suppliers_of
 from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.signatures import module_owners
-from torchmend.knowledge.spans import OF_A_CALL, Span, span_of
-from torchmend.knowledge.spelling import meant_name, nearest
+from torchmend.knowledge.spans import OF_A_CALL
 from torchmend.knowledge.stack import is_stack
-from torchmend.model.fault import Fault
-from torchmend.model.finding import Goal
-from torchmend.model.record import record
-from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot
+from torchmend.model.snapshot import TRITON_DISTRIBUTIONS
 from torchmend.model.versions import normalize_name
-from torchmend.observe.text.demands import demands_in
-from torchmend.observe.text.faults import fault_in
-from torchmend.observe.text.log import Log
 from torchmend.observe.text.plugins import name_of, plugin_folder
 from torchmend.observe.text.tracebacks import Frame
 
@@ -48,82 +43,11 @@ _BASIC_LIBRARIES = ("torch", "torchvision", "numpy", "pandas", "PIL", "einops")
 _CALLS_THROUGH = re.compile(r"torch[\\/].*(?:modules[\\/]+module|_contextlib)\.py")
 _COMFY_CORE = re.compile(r"(?i:comfyui)[\\/]+comfy[\\/]")
 _MODULE_FILE = re.compile(r"from '?[\w.]+'?\s\(([^()\n]{0,400}[\\/][^\n]{1,200}?\.py)\)")
-_PUBLISHED_PROGRAM = re.compile(r"comfyui|webui|forge|fooocus|kohya|sd-scripts", re.IGNORECASE)
 _RAISED = re.compile(r"Error\b|Exception")
 _KERNEL = re.compile(r"\b(?:_C|_backend|kernels|\w*_cuda|\w*_ext)\.[\w.]+\(")
 _BARE_KEY = re.compile(r"(?m).{1,120}:\s+(?:\[\w+\]\s+)*'[\w.]+'$")  # how a KeyError is printed
 _ABSENT_SOURCE = re.compile(r"directory: '[^']{1,500}\.py'")
-_SUGGESTED = re.compile(r"Did you mean:? '?(\w+)")
 _EXTENSION_MODULE = re.compile(r"^_?C\b|^_C_|cuda|_ext|_ops|kernel|torch|raster", re.IGNORECASE)
-
-
-@record
-class Occurrence:
-    """One occurrence of a message, with all that is known around it."""
-
-    log: Log
-    snapshot: Snapshot
-    position: int
-    message: str
-    values: Mapping[str, str]
-
-    @property
-    def frames(self) -> tuple[Frame, ...]:
-        traceback = self.log.traceback_at(self.position)
-        return traceback.frames if traceback else ()
-
-    @cached_property
-    def fault(self) -> Fault | None:
-        # An application may print a message without its exception.
-        from_its_line = self.message[max(0, self.message.find(self.log.line_of(self.position))) :]
-        fault = fault_in(from_its_line, self.frames, distribution_of)
-        folder = plugin_folder(fault.file) if fault else None
-        return (
-            replace(fault, user=name_of(folder), user_kind="plugin") if fault and folder else fault
-        )
-
-    @property
-    def is_in_the_users_code(self) -> bool:
-        fault = self.fault
-        is_a_script = fault and fault.file and fault.user_kind == "script"
-        return bool(fault and is_a_script and not _PUBLISHED_PROGRAM.search(fault.file))
-
-    @cached_property
-    def span(self) -> Span | None:
-        return span_of(self.snapshot, self.fault) if self.fault else None
-
-    @cached_property
-    def maker(self) -> str | None:
-        """The one library that has a class or function of the name that the message gives."""
-        owner = self.fault.module.partition(".")[0] if self.fault else ""
-        found = packages_with(class_key(owner)) or packages_with(function_key(owner))
-        # "Module" or "load" says nothing about whose it is.
-        is_distinct = sum(map(str.isupper, owner)) > 1 or "_" in owner.strip("_")
-        return found[0] if len(found) == 1 and is_distinct else None
-
-    @cached_property
-    def demand(self) -> Goal | None:
-        known = (pair for pair in demands_in(self.message) if is_known_package(pair[0]))
-        return next((Goal("install", *pair) for pair in known), None)
-
-    @cached_property
-    def meant(self) -> str | None:
-        """The real name of which the missing one is a misspelling."""
-        if not self.fault or self.fault.user_kind != "script" or self.span:
-            return None  # a published package or plug-in has run at least once
-        suggested = _SUGGESTED.findall(self.message)
-        return meant_name(self.snapshot, self.fault) or nearest(self.fault.name, suggested)
-
-
-def distribution_of(module: str) -> str:
-    top = module.partition(".")[0]
-    return module_owners().get(top.lower().strip("_")) or normalize_name(top).strip("-")
-
-
-def is_known_package(name: str) -> bool:
-    """A name from a log must not become advice to install whatever bears it."""
-    listed = name in module_owners().values() or name in packages() or modules_supplied_by(name)
-    return is_stack(name) or bool(listed)
 
 
 def _is_a_known_module(name: str) -> bool:
@@ -334,10 +258,6 @@ def _lies_in_the_same_plugin(seen: Occurrence) -> bool:
     return bool(asker and re.search(rf"[\\/]{re.escape(name_of(asker))}[\\/]", seen.message))
 
 
-def _is_raised_on_purpose(seen: Occurrence) -> bool:
-    return _raised_by_own_code(seen) and seen.frames[-1].source.startswith(("raise ", "assert "))
-
-
 def _lies_in_a_plugin(seen: Occurrence) -> bool:
     asking = [frame for frame in seen.frames if not (frame.package and frame.only_passes_on)]
     return bool(asking and plugin_folder(asking[-1].path))
@@ -364,7 +284,7 @@ def _lies_in_a_models_own_code(seen: Occurrence) -> bool:
 
 def _is_raised_by_a_published_program(seen: Occurrence) -> bool:
     """Unlike one's own script, it has run for others, with other packages."""
-    return _raised_by_own_code(seen) and bool(_PUBLISHED_PROGRAM.search(seen.frames[-1].path))
+    return _raised_by_own_code(seen) and bool(PUBLISHED_PROGRAM.search(seen.frames[-1].path))
 
 
 def _is_between_packages_as_they_load(seen: Occurrence) -> bool:
@@ -393,7 +313,6 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "of-the-same-plugin": _lies_in_the_same_plugin,
     "of-another-plugin": _lies_in_another_plugin,
     "in-a-plugin": _lies_in_a_plugin,
-    "on-purpose": _is_raised_on_purpose,
     "has-a-recipe": lambda seen: bool(recipe_for(seen.values["module"])),
     "of-a-checked-out-package": _lies_in_a_checkout_by_pip,
     "raised-for-torch": _raised_for_torch,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from torchmend.diagnose.log.conditions import distribution_of
+from torchmend.diagnose.log.occurrence import distribution_of
 from torchmend.model.finding import Finding
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS
 from torchmend.observe.text.log import Log

@@ -10,10 +10,10 @@ from torchmend.diagnose.blame import blame
 from torchmend.diagnose.causes import cause as cause_of
 from torchmend.diagnose.causes import pages
 from torchmend.diagnose.commands import torchmend_command
-from torchmend.diagnose.log.conditions import distribution_of, is_known_package
 from torchmend.diagnose.log.installed import with_files
 from torchmend.diagnose.log.matching import Match
 from torchmend.diagnose.log.names import with_history
+from torchmend.diagnose.log.occurrence import distribution_of, is_known_package
 from torchmend.diagnose.log.ranking import SYMPTOM, Suspect, filled
 from torchmend.knowledge.libraries import cuda_major_of, cuda_wheel, cuda_wheel_suffix, family_of
 from torchmend.knowledge.sources import prebuilt_package

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from torchmend.diagnose.blame.names import released
-from torchmend.diagnose.log.conditions import distribution_of
+from torchmend.diagnose.log.occurrence import distribution_of
 from torchmend.knowledge.history import packages
 from torchmend.knowledge.spans import LOOKED_UP, holder_of, is_expected_by, names_beside
 from torchmend.model.fault import Fault

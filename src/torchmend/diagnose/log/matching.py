@@ -5,12 +5,8 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from torchmend.diagnose.causes import signatures
-from torchmend.diagnose.log.conditions import (
-    CONDITIONS,
-    Occurrence,
-    distribution_of,
-    is_known_package,
-)
+from torchmend.diagnose.log.conditions import CONDITIONS
+from torchmend.diagnose.log.occurrence import Occurrence, distribution_of, is_known_package
 from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.signatures import Signature, module_owners
 from torchmend.model.record import record

@@ -7,7 +7,7 @@ from torchmend.diagnose.advice import FIXED_BY_TORCH
 from torchmend.diagnose.blame import blame
 from torchmend.diagnose.blame.history import label, story
 from torchmend.diagnose.commands import torchmend_command
-from torchmend.diagnose.log.conditions import Occurrence
+from torchmend.diagnose.log.occurrence import Occurrence
 from torchmend.knowledge.history import history_of, namesake_of
 from torchmend.knowledge.imports import suppliers_of
 from torchmend.knowledge.recipes import from_its_repository, recipe_for

@@ -10,6 +10,7 @@ from torchmend.observe.text.log import Log
 
 SYMPTOM = 40  # a signature under this weight counts only if nothing better is found
 _NEVER_A_REMARK = 85
+_ORDINARY_FAILURE = 60
 _DECISIVE = 60
 _IN_A_WARNING, _SURVIVED, _HARMLESS = 20, 45, 65
 _FOR_EACH_AGREEING_SIGNATURE, _MOST_FOR_AGREEMENT = 2, 6
@@ -96,12 +97,22 @@ def _is_a_remark_before(bugs: list[Match], match: Match, log: Log) -> bool:
     return unrelated and log.is_a_remark(match.start)
 
 
+def _is_a_notice(match: Match, log: Log) -> bool:
+    """A file that is not found, or a download that is tried again, excuses no later exception."""
+    if match.signature.code != "not-environment" or match.signature.weight >= _ORDINARY_FAILURE:
+        return False
+    line = log.line_at(match.end)
+    goes_on = any(each.type and each.frames and each.first_line > line for each in log.tracebacks)
+    return goes_on and (log.is_a_remark(match.start) or log.is_warning(match.start))
+
+
 def _suspect(match: Match, log: Log, bugs: list[Match]) -> Suspect:
     signature = match.signature
     harmless = (
         signature.harmless
         or log.announces_a_fallback(match.start, match.end)
         or _is_a_remark_before(bugs, match, log)
+        or _is_a_notice(match, log)
     )
     survived = log.was_survived(match.start) and not signature.grave
     warned = log.is_warning(match.start) and not signature.grave
