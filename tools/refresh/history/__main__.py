@@ -30,7 +30,7 @@ PACKAGES = """
     pydantic-core pypdfium2 yapf soundfile
 """.split()  # noqa: SIM905
 # Research code still asks these for names that went before SINCE.
-LONG_LIVED = "librosa scipy scikit-image scikit-learn torchvision timm pytorch-lightning".split()  # noqa: SIM905
+LONG_LIVED = "scipy scikit-image scikit-learn torchvision timm pytorch-lightning".split()  # noqa: SIM905
 LONG_AGO = "2018"
 _PACKAGES_AT_ONCE = 4
 
