@@ -187,8 +187,8 @@ def test_the_kept_reports_are_answered_no_worse_than_before():
     files = Path(__file__).parents[3].glob("benchmarks/*reports.jsonl")
     lines = [line for file in files for line in file.read_bytes().splitlines()]
     answers = [(case, explain(case["log"])) for case in map(json.loads, lines)]
-    assert sum(is_right(case, answer, 1) for case, answer in answers) >= 151
-    assert sum(is_exact(case, answer) for case, answer in answers) >= 137
+    assert sum(is_right(case, answer, 1) for case, answer in answers) >= 193
+    assert sum(is_exact(case, answer) for case, answer in answers) >= 181
 
 
 def test_the_range_that_pip_complained_of_cures_a_name_beyond_the_history():
