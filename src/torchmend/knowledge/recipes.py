@@ -24,5 +24,8 @@ def from_its_repository(module: str) -> str | None:
         )
     if repository := table("recipes")["plain"]["repositories"].get(module):
         address = f"git+https://github.com/{repository}"
-        return f"Install {module} from its authors' repository: `python -m pip install {address}`"
+        return (
+            f"Install {module} from its authors' repository: `python -m pip install {address}` "
+            "(add @COMMIT if the program's requirements name a commit)"
+        )
     return None
