@@ -20,14 +20,12 @@ from torchmend.knowledge.history import (
     packages_with,
 )
 from torchmend.knowledge.imports import implied_bases, removal_of
-from torchmend.model.fault import Fault
+from torchmend.model.fault import OF_A_CALL, OF_A_CLASS_OR_FUNCTION, OF_A_MODULE, Fault
 from torchmend.model.record import record
 from torchmend.model.snapshot import Snapshot, triton_for
 from torchmend.model.versions import normalize_name, numbers, public, satisfies, series
 
-OF_A_MODULE = ("package", "module", "name", "attribute")
-OF_A_CALL = ("keyword", "arguments")
-LOOKED_UP = (*OF_A_MODULE, "member", *OF_A_CALL, "model-type")
+LOOKED_UP = (*OF_A_MODULE, *OF_A_CLASS_OR_FUNCTION, "model-type")
 _MAX_PACKAGES = 12  # that are read for a class whose name is common
 _MAX_DEPTH = 8
 _MAX_EXCLUSIONS = 6

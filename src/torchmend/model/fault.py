@@ -26,6 +26,9 @@ Lack = Literal[
     "library",
     "other",
 ]
+OF_A_MODULE = ("package", "module", "name", "attribute")
+OF_A_CALL = ("keyword", "arguments")
+OF_A_CLASS_OR_FUNCTION = ("member", *OF_A_CALL)
 UserKind = Literal["distribution", "application", "plugin", "script"]
 # What fails with a native module: the package's import, its main job, its use of the GPU, or an
 # optional feature.

@@ -4,7 +4,7 @@ from torchmend.diagnose.blame.libraries import blame_load
 from torchmend.diagnose.blame.names import blame_name, blame_user
 from torchmend.diagnose.blame.programs import blame_program
 from torchmend.diagnose.blame.verdict import Verdict
-from torchmend.model.fault import Fault
+from torchmend.model.fault import OF_A_CLASS_OR_FUNCTION, Fault
 from torchmend.model.snapshot import Snapshot
 
 
@@ -12,7 +12,7 @@ def blame(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     """None if the fault says nothing about versions, or too little is known."""
     if fault.user_kind != "distribution" and (verdict := blame_program(snapshot, fault)):
         return verdict
-    if fault.lack in ("other", "keyword", "arguments", "member") and not fault.provider:
+    if fault.lack in ("other", *OF_A_CLASS_OR_FUNCTION) and not fault.provider:
         by_history = None if fault.lack == "other" else blame_name(snapshot, fault)
         return by_history or blame_user(snapshot, fault)
     if fault.lack not in ("symbol", "library"):

@@ -12,7 +12,7 @@ from torchmend.knowledge.imports import likely_supplier, suppliers_of
 from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.spans import Span, span_of
 from torchmend.model.environment import Distribution
-from torchmend.model.fault import Fault
+from torchmend.model.fault import OF_A_CLASS_OR_FUNCTION, Fault
 from torchmend.model.finding import Fix, Goal
 from torchmend.model.requirements import requirements_of, split_requirement, unmet_by
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS, Snapshot, triton_for
@@ -32,7 +32,7 @@ def blame_name(snapshot: Snapshot, fault: Fault) -> Verdict | None:
     span = span_of(snapshot, fault)
     if span and snapshot.origin != "files":
         return blame_provider(snapshot, fault, span)
-    if fault.lack in ("member", "keyword", "arguments") and not (span or fault.provider):
+    if fault.lack in OF_A_CLASS_OR_FUNCTION and not (span or fault.provider):
         return None
     wanted = span.package if span else fault.provider or supplier_of(snapshot, fault)
     if wanted in snapshot.installed:

@@ -19,12 +19,12 @@ from torchmend.knowledge.history import (
 from torchmend.knowledge.imports import suppliers_of
 from torchmend.knowledge.recipes import recipe_for
 from torchmend.knowledge.signatures import module_owners
-from torchmend.knowledge.spans import OF_A_CALL
 from torchmend.knowledge.stack import is_stack
+from torchmend.model.fault import OF_A_CALL
 from torchmend.model.snapshot import TRITON_DISTRIBUTIONS
 from torchmend.model.versions import normalize_name
 from torchmend.observe.text.plugins import name_of, plugin_folder
-from torchmend.observe.text.tracebacks import Frame
+from torchmend.observe.text.tracebacks import Frame, asking_frames
 
 # MAX_PATH is 260, a folder may have only 248, and people shorten their user name in a paste.
 _LONG_PATH = 235
@@ -259,7 +259,7 @@ def _lies_in_the_same_plugin(seen: Occurrence) -> bool:
 
 
 def _lies_in_a_plugin(seen: Occurrence) -> bool:
-    asking = [frame for frame in seen.frames if not (frame.package and frame.only_passes_on)]
+    asking = asking_frames(seen.frames)
     return bool(asking and plugin_folder(asking[-1].path))
 
 
@@ -306,7 +306,6 @@ CONDITIONS: dict[str, Callable[[Occurrence], bool]] = {
     "inductor-to-triton": _lies_between_inductor_and_triton,
     "importing": _raised_while_importing,
     "ordinary-work": _raised_in_ordinary_work,
-    "differs-in-case": lambda seen: seen.values["name"].lower() == seen.values["symbol"].lower(),
     "names-a-part": _names_a_part,
     "of-an-installed-package": _names_an_installed_package,
     "of-a-folder-of-the-program": _names_a_folder_of_the_program,

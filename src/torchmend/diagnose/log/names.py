@@ -12,9 +12,9 @@ from torchmend.knowledge.history import history_of, namesake_of
 from torchmend.knowledge.imports import suppliers_of
 from torchmend.knowledge.recipes import from_its_repository, recipe_for
 from torchmend.knowledge.sources import prebuilt_package
-from torchmend.knowledge.spans import LOOKED_UP, OF_A_MODULE, candidates, holder_of
+from torchmend.knowledge.spans import LOOKED_UP, candidates, holder_of
 from torchmend.knowledge.spelling import new_home
-from torchmend.model.fault import Fault, UserKind
+from torchmend.model.fault import OF_A_MODULE, Fault, UserKind
 from torchmend.model.finding import Finding, Fix, Goal, Unchecked
 from torchmend.model.snapshot import Snapshot
 from torchmend.model.versions import normalize_name, satisfies

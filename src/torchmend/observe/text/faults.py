@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from torchmend.model.fault import Fault, Lack
-from torchmend.observe.text.tracebacks import Frame, Traceback
+from torchmend.model.fault import OF_A_CALL, OF_A_CLASS_OR_FUNCTION, Fault, Lack
+from torchmend.observe.text.tracebacks import Frame, Traceback, asking_frames
 
 # Names the distribution that supplies a top-level module.
 Suppliers = Callable[[str], str | None]
@@ -35,7 +35,6 @@ _MESSAGES: tuple[tuple[Lack, str], ...] = (
 # An old transformers only raises a KeyError for a model type that it does not know.
 _UNWORDED_MODEL_TYPE: tuple[Lack, str] = ("model-type", r"^(?:KeyError: )?'(?P<name>[\w-]{5,})'")
 _MODEL_TABLES = re.compile(r"models[\\/]+auto[\\/]|configuration_auto")
-_OF_A_CLASS_OR_FUNCTION = ("member", "keyword", "arguments")
 _IMPLIED_MODULES = {"NumPy": "numpy", "Tokenizer": "transformers"}
 
 
@@ -51,11 +50,10 @@ def fault_in(message: str, frames: Sequence[Frame], distribution_of: Suppliers) 
         if found := re.search(pattern, message):
             module, name = (found.groupdict().get(part, "") for part in ("module", "name"))
             module = _owner(lack, module, frames)
-            is_a_module = module and lack not in _OF_A_CLASS_OR_FUNCTION
+            is_a_module = module and lack not in OF_A_CLASS_OR_FUNCTION
             provider = distribution_of(module.partition(".")[0]) if is_a_module else None
-            asking = [frame for frame in frames if not (frame.package and frame.only_passes_on)]
             via = _located(frames, distribution_of).via
-            located = _located(asking, distribution_of)
+            located = _located(asking_frames(frames), distribution_of)
             located = replace(located, via=tuple(dict.fromkeys(located.via + via)))
             return replace(located, lack=lack, module=module, name=name, provider=provider)
     return None
@@ -67,12 +65,12 @@ def _owner(lack: Lack, module: str, frames: Sequence[Frame]) -> str:
     if lack == "name" and not module:  # before 3.7, only the line that imports names it
         imported = re.match(r"from (\w[\w.]*) import", frames[-1].source) if frames else None
         return imported[1] if imported else ""
-    if lack in ("keyword", "arguments") and module == "__init__" and frames:
+    if lack in OF_A_CALL and module == "__init__" and frames:
         # Before 3.10, Python does not name the class; the line that calls it does.
         callers = [frame for frame in frames if not frame.only_passes_on] or frames
         called = re.search(r"\b([A-Z]\w*)\(", callers[-1].source)
         return f"{called[1]}.__init__" if called else module
-    return module if lack in _OF_A_CLASS_OR_FUNCTION else _IMPLIED_MODULES.get(module, module)
+    return module if lack in OF_A_CLASS_OR_FUNCTION else _IMPLIED_MODULES.get(module, module)
 
 
 def last_fault(tracebacks: Sequence[Traceback], distribution_of: Suppliers) -> Fault:

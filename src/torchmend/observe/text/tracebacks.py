@@ -78,6 +78,11 @@ class Traceback:
         return list(dict.fromkeys(frame.party for frame in self.frames if frame.party))
 
 
+def asking_frames(frames: Sequence[Frame]) -> list[Frame]:
+    """Without the hooks and decorators of packages, so that the last one is the one that asks."""
+    return [frame for frame in frames if not (frame.package and frame.only_passes_on)]
+
+
 def package_in(text: str) -> str | None:
     """The top-level module that the last path into site-packages names."""
     found = _INSTALLED.findall(text)
